@@ -1,0 +1,134 @@
+"""Lanes as Catmull-Rom splines, and the gel that they lie on: what band measuring starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spotlane.errors import InputError
+
+
+def spline_basis(tie_rows: ArrayLike, rows: ArrayLike) -> NDArray[np.float64]:
+    """Weights (rows, ties) that turn the tie points' x into a Catmull-Rom spline's x at `rows`.
+
+    The tangent at a tie point is parallel to the chord between its neighbours. The first and last
+    segments are parabolas, so two tie points give a straight line. Rows outside the tie points take
+    the value at the nearer end.
+    """
+    ties = np.asarray(tie_rows, np.float64)
+    at = np.clip(np.asarray(rows, np.float64), ties[0], ties[-1])
+    value = np.eye(len(ties))
+    length = np.diff(ties)
+    chord = np.diff(value, axis=0) / length[:, None]
+    tangent = np.concatenate([chord[:1], chord])
+    tangent[1:-1] = (value[2:] - value[:-2]) / (ties[2:] - ties[:-2])[:, None]
+    tangent[0], tangent[-1] = 2 * chord[0] - tangent[1], 2 * chord[-1] - tangent[-2]
+
+    i = np.clip(np.searchsorted(ties, at, side="right") - 1, 0, len(ties) - 2)
+    t = ((at - ties[i]) / length[i])[:, None]
+    rise = t * t * (3 - 2 * t)
+    bow = length[i, None] * t * (1 - t) * ((1 - t) * tangent[i] - t * tangent[i + 1])
+    basis: NDArray[np.float64] = (1 - rise) * value[i] + rise * value[i + 1] + bow
+    return basis
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """One loaded lane: its centre line, and its place on the gel.
+
+    Attributes:
+        tie_points: (k, 2) x and y in pixels, k >= 2, with y rising from the tier's top to its bottom.
+        width: Width of the lane's bands in pixels, along an image row.
+        tier: Which row of wells the lane starts from, from 1 at the top.
+        well: Position in the comb, from 1 at the tier's first loaded lane. Empty wells count.
+        confidence: From 0 to 1: how sure it is that the lane is followed from end to end.
+    """
+
+    tie_points: NDArray[np.float64]
+    width: float
+    tier: int = 1
+    well: int = 1
+    confidence: float = 1.0
+
+    def __post_init__(self) -> None:
+        points = np.array(self.tie_points, np.float64)
+        if points.ndim != 2 or points.shape[1] != 2 or len(points) < 2:
+            raise InputError("A lane needs at least two tie points, each an x and a y.")
+        if not np.isfinite(points).all() or (np.diff(points[:, 1]) <= 0).any():
+            raise InputError("A lane's tie points must be finite and run from top to bottom.")
+        if not 0 < self.width < np.inf:
+            raise InputError("A lane's width must be a positive number of pixels.")
+        points.flags.writeable = False
+        object.__setattr__(self, "tie_points", points)
+
+    @property
+    def top(self) -> float:
+        """The y at which the lane starts."""
+        return float(self.tie_points[0, 1])
+
+    @property
+    def bottom(self) -> float:
+        """The y at which the lane ends."""
+        return float(self.tie_points[-1, 1])
+
+    def x_at(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """The centre line's x at each of `rows` (n,); NaN above the top and below the bottom."""
+        y = np.atleast_1d(np.asarray(rows, np.float64))
+        x = spline_basis(self.tie_points[:, 1], y) @ self.tie_points[:, 0]
+        return np.where((y >= self.top) & (y <= self.bottom), x, np.nan)
+
+    def geometry(self) -> dict[str, Any]:
+        """The lane as plain values for JSON; `Lane(**values)` makes it again, to 0.01 px."""
+        return {
+            "tie_points": self.tie_points.round(2).tolist(),
+            "width": round(float(self.width), 2),
+            "tier": int(self.tier),
+            "well": int(self.well),
+            "confidence": round(float(self.confidence), 3),
+        }
+
+
+def lane_tracks(lanes: Sequence[Lane], height: int) -> NDArray[np.float64]:
+    """(lanes, height): each lane's x at every image row, NaN outside its tier."""
+    rows = np.arange(height)
+    tracks = np.empty((len(lanes), height))
+    bases: dict[bytes, NDArray[np.float64]] = {}  # the lanes of a tier share their tie rows
+    for track, lane in zip(tracks, lanes, strict=True):
+        x, y = lane.tie_points.T
+        if y.tobytes() not in bases:
+            bases[y.tobytes()] = spline_basis(y, rows)
+        track[:] = np.einsum("rk,k->r", bases[y.tobytes()], x)
+        track[(rows < lane.top) | (rows > lane.bottom)] = np.nan
+    return tracks
+
+
+@dataclass(frozen=True, eq=False)
+class Gel:
+    """An image made ready for measuring, and its lanes once they are found.
+
+    Attributes:
+        signal: (C, H, W) in image coordinates and the file's units. Bands are positive and dyes are
+            unmixed. The background is still there: it is measured along each lane.
+        channels: A name for each plane of `signal`.
+        saturated: (H, W), True where the detector clipped; None if it did nowhere.
+        lanes: Left to right, tier by tier from the top. Empty until they are found or drawn.
+        warnings: What the user should know about the preparation and the lanes.
+        dark: Whether the bands were dark on a light ground.
+        crosstalk: (dyes, detector channels), each dye's response with its strongest scaled to 1;
+            None unless this is a scan of several dyes.
+    """
+
+    signal: NDArray[np.float32]
+    channels: tuple[str, ...]
+    saturated: NDArray[np.bool_] | None = None
+    lanes: tuple[Lane, ...] = ()
+    warnings: tuple[str, ...] = ()
+    dark: bool = False
+    crosstalk: NDArray[np.float64] | None = None
+
+    @property
+    def tracks(self) -> NDArray[np.float64]:
+        """(lanes, H): each lane's x at every image row, NaN outside its tier."""
+        return lane_tracks(self.lanes, self.signal.shape[1])
