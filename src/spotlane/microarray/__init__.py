@@ -1,0 +1,5 @@
+"""Spotted microarrays: find the grid, segment and measure each spot, write GenePix results."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,63 @@
+"""What was printed where: the description of a slide that its arrayer or its maker gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+ADDRESS = ("block", "row", "column")
+
+# GenePix takes a blank entry or "empty" to mean that nothing was printed.
+EMPTY_WORDS = ("", "empty", "blank")
+
+
+@dataclass(frozen=True)
+class BlockLayout:
+    """One block's shape and, where the file gives it, its nominal geometry in micrometres.
+
+    `origin` is the (x, y) of the first spot's centre and can be many pitches off. `pitch` is
+    (between columns, between rows). If `hexagonal`, rows 2, 4, ... lie half a pitch to the right.
+    """
+
+    number: int
+    rows: int
+    columns: int
+    origin: tuple[float, float] | None = None
+    pitch: tuple[float, float] | None = None
+    diameter: float | None = None
+    hexagonal: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The names of a slide's positions and the shapes of its blocks.
+
+    Attributes:
+        features: One row per row of the file: block, row, column (from 1), id and name (text,
+            never null), then the file's further annotation columns as text.
+        blocks: In order of their numbers.
+        header: The file's `Key=Value` records, with the keys in lower case.
+        path: The file that was read, if any.
+        warnings: What the reader had to assume.
+    """
+
+    features: pl.DataFrame
+    blocks: tuple[BlockLayout, ...]
+    header: Mapping[str, str] = field(default_factory=dict)
+    path: Path | None = None
+    warnings: tuple[str, ...] = ()
+
+    def printed_features(self) -> pl.DataFrame:
+        """The features that stand for something printed."""
+        blank = [pl.col(key).str.to_lowercase().is_in(EMPTY_WORDS) for key in ("id", "name")]
+        return self.features.filter(~pl.all_horizontal(blank))
+
+    def printed(self, block: BlockLayout) -> NDArray[np.bool_]:
+        """A (rows, columns) mask: False where the layout leaves a position out or empty."""
+        listed = self.printed_features().filter(pl.col("block") == block.number)
+        mask = np.zeros((block.rows, block.columns), bool)
+        mask[listed["row"].to_numpy() - 1, listed["column"].to_numpy() - 1] = True
+        return mask
