@@ -1,0 +1,160 @@
+"""An image as a pyramid of 8-bit tiles, from which the browser composes what is in view.
+
+A tile holds each channel's codes, not its colours, so that contrast and channels can be changed
+without the original. Code 0 is the background's end of the range, whatever the polarity.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from .page import Picture
+
+TILE = 512
+# Higher qualities mostly store a scan's noise, at twice the size.
+JPEG_QUALITY = 85
+# Enough pixels to place the 99.9th percentile, and few enough to sort in milliseconds.
+SAMPLE_PIXELS = 100_000
+# The share of pixels that the opening contrast clips at the background's end and at the other.
+CLIPPED = (0.01, 0.002)
+# A scan's spots can cover less than that share; the window still spans this many times the
+# background's own spread, so that noise is not shown as if it were signal.
+LEAST_SPAN = 8
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one channel's values become codes.
+
+    A code is 255 * ((value - start) / (stop - start)) ** (1 / power).
+    `black` and `white` are the opening contrast, as shares of the way from `start` to `stop`.
+    """
+
+    start: float
+    stop: float
+    power: int
+    black: float
+    white: float
+
+    def encode(self, values: NDArray[Any]) -> NDArray[np.uint8]:
+        """The code of each value."""
+        share = values.astype(np.float32)
+        share -= self.start
+        share *= 1 / (self.stop - self.start)
+        np.clip(share, 0, 1, out=share)
+        if self.power == 2:
+            np.sqrt(share, out=share)
+        return np.asarray(cv2.convertScaleAbs(share, alpha=255), np.uint8)
+
+
+def choose_scale(planes: NDArray[Any], dark: bool) -> Scale:
+    """One scale for (C, H, W) pixels.
+
+    Deep images are coded by their square root, which keeps faint objects apart in 8 bits.
+    """
+    stride = max(1, math.isqrt(planes.size // SAMPLE_PIXELS))
+    sample = planes[:, ::stride, ::stride].astype(np.float64)
+    sample = np.sort(sample[np.isfinite(sample)])
+    if sample.size == 0 or sample[0] == sample[-1]:
+        level = float(sample[0]) if sample.size else 0.0
+        step = max(1.0, abs(level))
+        return Scale(level, level - step if dark else level + step, 1, 0.0, 1.0)
+    if dark:
+        sample = sample[::-1]
+    start, stop = float(sample[0]), float(sample[-1])
+    places = (np.array([CLIPPED[0], 0.5, 1 - CLIPPED[1]]) * (sample.size - 1)).astype(int)
+    black, middle, white = ((sample[places] - start) / (stop - start)).tolist()
+    white = min(1.0, max(white, black + LEAST_SPAN * (middle - black)))
+    if white <= black:
+        black, white = 0.0, 1.0
+    return Scale(start, stop, 1 if planes.dtype == np.uint8 else 2, black, white)
+
+
+class Pyramid:
+    """The tiles of a picture. Each pixel of level k stands for 2**k by 2**k pixels of the image."""
+
+    def __init__(self, picture: Picture, finest: int = 0) -> None:
+        """Prepare the levels from `finest` up to the one that fits in a tile."""
+        self.picture = picture
+        self.finest = finest
+        pixels, dark = picture.pixels, picture.polarity == "dark"
+        if picture.colour:
+            self.scales = [choose_scale(pixels, dark)] * len(pixels)
+        else:
+            self.scales = [choose_scale(plane[None], dark) for plane in pixels]
+        self.coarsest = max(finest, math.ceil(math.log2(max(pixels.shape[1:]) / TILE)))
+        self._levels = [self._reduce(plane) for plane in pixels]
+
+    def _reduce(self, plane: NDArray[Any]) -> dict[int, NDArray[Any]]:
+        if plane.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
+            plane = plane.astype(np.float32)
+        levels = {0: plane}
+        for level in range(1, self.coarsest + 1):
+            plane = _halve(plane)
+            if level >= self.finest:
+                levels[level] = plane
+        return levels
+
+    def addresses(self) -> Iterator[tuple[int, int, int, int]]:
+        """The channel, level, row and column of every tile, each from 0."""
+        for channel, levels in enumerate(self._levels):
+            for level in range(self.finest, self.coarsest + 1):
+                rows, columns = (math.ceil(side / TILE) for side in levels[level].shape)
+                for row, column in np.ndindex(rows, columns):
+                    yield channel, level, row, column
+
+    def codes(self, channel: int, level: int, row: int, column: int) -> NDArray[np.uint8]:
+        """One tile; those on the right and bottom edges are smaller than `TILE`."""
+        top, left = row * TILE, column * TILE
+        values = self._levels[channel][level][top : top + TILE, left : left + TILE]
+        return self.scales[channel].encode(values)
+
+    def describe(self) -> dict[str, Any]:
+        """What the browser needs to find, place and colour the tiles."""
+        picture = self.picture
+        count, height, width = picture.pixels.shape
+        names = list(picture.channels) or [str(number + 1) for number in range(count)]
+        return {
+            "width": width,
+            "height": height,
+            "tile": TILE,
+            "finest": self.finest,
+            "coarsest": self.coarsest,
+            "dark": picture.polarity == "dark",
+            "colour": picture.colour,
+            "gamma": picture.gamma,
+            "channels": [
+                {"name": name, **vars(scale)}
+                for name, scale in zip(names, self.scales, strict=True)
+            ],
+        }
+
+
+def finest_level(picture: Picture, samples: int) -> int:
+    """The first level at which all channels together hold at most that many samples."""
+    return max(0, math.ceil(math.log(picture.pixels.size / samples, 4)))
+
+
+def tile_files(pyramid: Pyramid) -> dict[str, NDArray[Any]]:
+    """Every tile as the bytes of a JPEG file, under the name "channel/level/row/column"."""
+    options = (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY)
+    return {
+        "/".join(map(str, address)): cv2.imencode(".jpg", pyramid.codes(*address), options)[1]
+        for address in pyramid.addresses()
+    }
+
+
+def _halve(plane: NDArray[Any]) -> NDArray[Any]:
+    """Means of 2 by 2 pixels.
+
+    Giving factors instead of a size keeps every level in register: OpenCV then rounds the size, and
+    drops or keeps an odd last row without stretching the others.
+    """
+    if min(plane.shape) == 1:
+        return plane[::2, ::2]
+    return cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
