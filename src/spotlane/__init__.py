@@ -1,0 +1,5 @@
+"""Microarray, bead array and gel images in; numbers to publish out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,13 @@
+from . import batch as batch
+from . import beads as beads
+from . import calibration as calibration
+from . import gel as gel
+from . import microarray as microarray
+from . import runs as runs
+from . import simulate as simulate
+from .errors import AnalysisError as AnalysisError
+from .errors import InputError as InputError
+from .errors import SpotlaneError as SpotlaneError
+from .io.images import Image as Image
+from .io.images import read_image as read_image
+from .version import __version__ as __version__

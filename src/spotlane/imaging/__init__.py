@@ -1,0 +1,1 @@
+"""Image operations and statistics that the assays share."""

@@ -1,0 +1,5 @@
+"""Images with known answers, for the demo, the tests, the benchmarks and training."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
