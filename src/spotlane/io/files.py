@@ -60,5 +60,5 @@ def check_table_size(size: int, path: PathLike) -> None:
 
 def file_hash(path: PathLike) -> str:
     """The SHA-256 of a file, in hexadecimal."""
-    with reading(path, "a file") as path, path.open("rb") as file:
+    with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

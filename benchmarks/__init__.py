@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, beside the papers' methods and other programs."""

@@ -1,0 +1,91 @@
+"""What to analyse: an assay, its input files and its settings, and their form in run.json."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from spotlane.errors import InputError
+from spotlane.io.files import PathLike, file_hash, reading
+
+Hashes = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One analysis, before it is run.
+
+    Attributes:
+        assay: "microarray", "gel", "beads-encode", "beads-decode", "beads-train" or "calibrate".
+        inputs: The files by their roles, which are the analysis function's arguments, such as
+            {"image": ["red.tif", "green.tif"], "layout": "print.gal"}.
+        options: Settings that differ from the defaults.
+    """
+
+    assay: str
+    inputs: Mapping[str, PathLike | Sequence[PathLike] | None]
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> dict[str, list[Path]]:
+        """The absolute paths of each role that has any."""
+        return {
+            role: [
+                Path(p).absolute() for p in (files if isinstance(files, list | tuple) else [files])
+            ]
+            for role, files in self.inputs.items()
+            if files
+        }
+
+    def hashes(self) -> Hashes:
+        """The SHA-256 of every input."""
+        return {role: [_hash(path) for path in paths] for role, paths in self.paths.items()}
+
+    def describe_inputs(self, hashes: Hashes, folder: Path) -> dict[str, list[dict[str, Any]]]:
+        """The inputs as run.json lists them."""
+        return {
+            role: [
+                {"path": str(path), "relative": _relative(path, folder), "sha256": digest}
+                for path, digest in zip(paths, hashes[role], strict=True)
+            ]
+            for role, paths in self.paths.items()
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], folder: Path) -> Self:
+        """The job that a folder's run.json records, even if folder and inputs moved together."""
+        inputs = {
+            role: [_locate(entry, folder) for entry in entries]
+            for role, entries in record["inputs"].items()
+        }
+        return cls(record["assay"], inputs, record["settings"])
+
+
+def recorded_hashes(record: Mapping[str, Any]) -> Hashes:
+    """The hashes that the inputs had when run.json was written."""
+    return {role: [one["sha256"] for one in files] for role, files in record["inputs"].items()}
+
+
+def _hash(path: Path) -> str:
+    with reading(path, "a file"):
+        return file_hash(path)
+
+
+def _relative(path: Path, folder: Path) -> str | None:
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return None
+
+
+def _locate(entry: Mapping[str, Any], folder: Path) -> Path:
+    original = Path(entry["path"])
+    if original.is_file():
+        return original
+    if entry["relative"] and (moved := folder / entry["relative"]).is_file():
+        return moved.resolve()
+    raise InputError(
+        f"The run in {folder} was made from {original}, which is gone. Put it back, or run the "
+        "analysis again into this folder from where the file is now; saved edits are kept."
+    )
