@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from spotlane.progress import log
+from spotlane.progress import announce
 from spotlane.threads import thread_count
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -50,7 +50,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compilation: Any) -> None:
         if compilation.data["dispatcher"].py_func.__module__.startswith("spotlane."):
-            log.info("Compiling for this computer (first run only)")
+            announce("Compiling for this computer. Only the first run does this.")
 
     def on_end(self, compilation: Any) -> None:
         """numba's listeners must have this method too."""

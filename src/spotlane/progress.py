@@ -12,6 +12,11 @@ from contextlib import contextmanager
 log = logging.getLogger("spotlane")
 
 
+def announce(message: str) -> None:
+    """Log news that should stay on the screen, where a step's name gives way to the next."""
+    log.info(message, extra={"lasting": True})
+
+
 class Stopwatch:
     """Collects the seconds spent in each named step."""
 

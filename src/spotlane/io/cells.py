@@ -13,9 +13,9 @@ from spotlane.errors import InputError
 from spotlane.io.files import PathLike, check_table_size, read_bytes, reading
 from spotlane.limits import MAX_TABLE_CELLS, check_limit
 
-# What spreadsheets and scanners write. With all its code pages allowed, the detector takes the
-# few accented letters of a table for Cyrillic or Chinese.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# What spreadsheets and scanners write without a byte-order mark, tried in this order. Statistical
+# detectors have too little to go on in a table: they read a lone "α" in UTF-8 as two letters.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 # In order of preference: a file of semicolons may hold as many decimal commas.
 SEPARATORS = "\t;|,"
 ROWS_SAMPLED = 200
@@ -57,10 +57,10 @@ def read_sheets(path: PathLike) -> list[Sheet]:
 
 
 def _decode(data: bytes, path: PathLike) -> str:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in (text := str(match)):
+    text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8) or as xlsx.")
     return text
 
@@ -69,7 +69,7 @@ def _text_sheet(text: str, path: PathLike) -> Sheet:
     separator = max(SEPARATORS, key=lambda candidate: _regularity(text, candidate))
     cells = text.count(separator) + max(text.count("\n"), text.count("\r"))
     check_limit(cells, MAX_TABLE_CELLS, f"cells in {path}", "Split the table.")
-    return Sheet([_tidy(row) for row in _split(text, separator)], separator)
+    return Sheet([tidy_row(row) for row in _split(text, separator)], separator)
 
 
 def _split(text: str, separator: str) -> Iterator[list[str]]:
@@ -95,13 +95,14 @@ def _workbook_sheets(data: bytes, path: PathLike) -> list[Sheet]:
         for name in workbook.sheet_names
     ]
     return [
-        Sheet([_tidy(list(row)) for row in sheet.to_polars().fill_null("").iter_rows()])
+        Sheet([tidy_row(list(row)) for row in sheet.to_polars().fill_null("").iter_rows()])
         for sheet in sheets
         if sheet.visible == "visible"
     ]
 
 
-def _tidy(row: list[str]) -> list[str]:
+def tidy_row(row: list[str]) -> list[str]:
+    """Trim each cell and the row's end, and take the apostrophe off a guarded formula."""
     cells = [cell.strip() for cell in row]
     while cells and not cells[-1]:
         cells.pop()

@@ -1,23 +1,33 @@
 """The one table reader, which finds columns by their titles, and the one CSV writer."""
 
+import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from spotlane.errors import InputError
 from spotlane.io.cells import FORMULA, Sheet, read_cells, read_sheets, read_text
-from spotlane.io.files import PathLike
+from spotlane.io.files import PathLike, reading
 from spotlane.io.numbers import is_missing, parse_numbers, possible_marks
 
-__all__ = ["Column", "csv_bytes", "read_cells", "read_table", "read_text", "title_key"]
+__all__ = [
+    "Column",
+    "csv_bytes",
+    "csv_line",
+    "read_cells",
+    "read_own_csv",
+    "read_table",
+    "read_text",
+    "title_key",
+]
 
 # The titles are looked for this far down: below any heading and notes that a person adds.
 TITLE_ROWS_SEARCHED = 100
 LARGEST_EXACT_INTEGER = 2**53
-PLAIN_NUMBER = r"^[+-]?\d*[.,]?\d+$"
+PLAIN_NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -190,6 +200,20 @@ def csv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
     buffer = io.BytesIO()
     safe.write_csv(buffer, include_header=header)
     return buffer.getvalue()
+
+
+def csv_line(cells: Sequence[str | None]) -> bytes:
+    """One row as `csv_bytes` writes it, for tables with more columns than suit a data frame."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\r\n").writerow(_for_csv(pl.Series(cells, dtype=pl.String)))
+    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def read_own_csv(path: PathLike, rows: int | None = None) -> pl.DataFrame:
+    """The text of a file that `csv_bytes` wrote, many times faster than `read_table` gives it."""
+    with reading(path, "a table") as path, path.open("rb") as file:
+        table = pl.read_csv(file, infer_schema=False, n_rows=rows)
+    return table.select(pl.all().str.replace(f"^'({FORMULA})", "${1}"))
 
 
 def _for_csv(column: pl.Series) -> pl.Series:
