@@ -1,6 +1,16 @@
-"""A page as one HTML file that needs nothing else."""
+"""A page as one HTML file that needs nothing else.
+
+The scripts are plain ES modules. An import map names each as "report/<file>" and holds its text as
+a data address, so they go into the file unchanged and there is nothing to build.
+"""
 
 import base64
+import hashlib
+import html
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from string import Template
 
 from .packing import describe_all, describe_page, describe_picture, pack
 from .page import Page
@@ -14,6 +24,46 @@ def render_html(page: Page) -> bytes:
     outline = describe_page(page)
     outline["figures"] = describe_all(page.figures())
     outline["image"] = page.image and describe_picture(page.image, IMAGE_SAMPLES)
-    return (
-        b"<!doctype html><script type=text/plain>" + base64.b64encode(pack(outline)) + b"</script>"
+    return assemble(page.title, ["report"], pack(outline))
+
+
+def assemble(title: str, packages: Sequence[str], data: bytes = b"") -> bytes:
+    """A document with the static files of some of spotlane's packages, and packed data.
+
+    It starts the last package's `main.js`.
+    """
+    modules, styles = {}, []
+    for package in packages:
+        for file in sorted((files("spotlane") / package / "static").iterdir(), key=str):
+            if file.name.endswith(".js"):
+                address = "data:text/javascript;base64," + _base64(file.read_bytes())
+                modules[f"{package}/{file.name}"] = address
+            elif file.name.endswith(".css"):
+                styles.append(file.read_text(encoding="utf-8"))
+    import_map = json.dumps({"imports": modules}, indent=0)
+    start = f'import "{packages[-1]}/main.js";'
+    template = (files("spotlane.report") / "static" / "page.html").read_text(encoding="utf-8")
+    document = Template(template).substitute(
+        title=html.escape(title),
+        policy=_policy(import_map, start),
+        style="\n".join(styles),
+        modules=import_map,
+        start=start,
+        data=_base64(data),
     )
+    # A file name that is not valid in the system's encoding holds lone surrogates.
+    return document.encode(errors="replace")
+
+
+def _policy(*scripts: str) -> str:
+    """Lets the page run these inline scripts and its modules, and reach no other site."""
+    digests = (_base64(hashlib.sha256(script.encode()).digest()) for script in scripts)
+    inline = " ".join(f"'sha256-{digest}'" for digest in digests)
+    return (
+        f"default-src 'none'; script-src data: {inline}; style-src 'unsafe-inline'; "
+        "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
+    )
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode("ascii")

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from .page import Picture
 
 TILE = 512
-# Higher qualities mostly store a scan's noise, at twice the size.
-JPEG_QUALITY = 85
+# The finer quality mostly stores noise, at twice the size, which only a small image can afford.
+FINE_QUALITY, PLAIN_QUALITY, SMALL_IMAGE_SAMPLES = 95, 85, 3_000_000
 # Enough pixels to place the 99.9th percentile, and few enough to sort in milliseconds.
 SAMPLE_PIXELS = 100_000
 # The share of pixels that the opening contrast clips at the background's end and at the other.
@@ -142,7 +142,8 @@ def finest_level(picture: Picture, samples: int) -> int:
 
 def tile_files(pyramid: Pyramid) -> dict[str, NDArray[Any]]:
     """Every tile as the bytes of a JPEG file, under the name "channel/level/row/column"."""
-    options = (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY)
+    small = pyramid.picture.pixels.size <= SMALL_IMAGE_SAMPLES
+    options = (cv2.IMWRITE_JPEG_QUALITY, FINE_QUALITY if small else PLAIN_QUALITY)
     return {
         "/".join(map(str, address)): cv2.imencode(".jpg", pyramid.codes(*address), options)[1]
         for address in pyramid.addresses()

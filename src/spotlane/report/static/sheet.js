@@ -1,0 +1,165 @@
+// A table to scroll, sort and search. Only the rows in sight exist as elements.
+
+import { button, el, fill, swatch } from "report/dom.js";
+import { clamp, formatCount } from "report/numbers.js";
+
+const ROW_HEIGHT = 26; // as in style.css
+const SPARE_ROWS = 6;
+const MEASURED_ROWS = 60;
+const WIDEST_COLUMN = 60;
+const collator = new Intl.Collator("en", { numeric: true });
+
+export class Sheet {
+  /** `choose(row)` is called when a person picks a row. */
+  constructor(choose) {
+    Object.assign(this, { choose, sortBy: null, descending: false, onlyFlag: null, selected: -1 });
+    const oninput = () => this.arrange();
+    this.search = el("input", { type: "search", placeholder: "Search", oninput });
+    this.count = el("span.muted");
+    this.chips = el("div.chips");
+    this.head = el("tr");
+    this.body = el("tbody");
+    this.grid = el("table", {}, el("thead", {}, this.head), this.body);
+    this.extent = el("div", {}, this.grid);
+    this.scroller = el("div.scroller", { tabIndex: 0 }, this.extent);
+    this.scroller.onscroll = () => this.drawRows();
+    this.scroller.onkeydown = (event) => this.step(event);
+    this.note = el("div.note");
+    const bar = el("div.bar", {}, this.search, this.chips, this.count);
+    this.element = el("section.sheet", {}, bar, this.scroller, this.note);
+    new ResizeObserver(() => this.drawRows()).observe(this.scroller);
+  }
+
+  show(table) {
+    this.table = table;
+    // The flag is what a reader looks for first, and is otherwise far off to the right.
+    this.columns = [...new Set([table.flag, ...table.columns])].filter(Boolean);
+    this.widths = this.columns.map((column) => this.widthOf(column));
+    if (!table.flag?.texts.includes(this.onlyFlag)) this.onlyFlag = null;
+    this.arrange();
+  }
+
+  /** In characters, from rows spread over the table. */
+  widthOf(column) {
+    const { length } = this.table;
+    let width = column.name.length + 1;
+    for (let row = length - 1; row >= 0; row -= Math.ceil(length / MEASURED_ROWS)) {
+      width = Math.max(width, this.table.text(column, row).length);
+    }
+    if (column === this.table.flag) width = Math.max(4, ...column.texts.map((flag) => flag.length)) + 1;
+    return Math.min(width + 3, WIDEST_COLUMN);
+  }
+
+  /** Filter and sort; `order` then holds the rows that are listed. */
+  arrange() {
+    const { table, onlyFlag } = this;
+    const matches = this.matcher();
+    this.order = table.where((row) => (!onlyFlag || table.flagOf(row) === onlyFlag) && matches(row));
+    const column = table.byName.get(this.sortBy);
+    if (column) this.order.sort(comparer(column, this.descending));
+    const total = formatCount(table.length);
+    this.count.textContent =
+      this.order.length < table.length
+        ? `${formatCount(this.order.length)} of ${total}`
+        : `${total} ${table.length === 1 ? "row" : "rows"}`;
+    this.extent.style.height = `${(this.order.length + 1) * ROW_HEIGHT}px`;
+    this.drawChips();
+    this.drawHead();
+    this.drawRows();
+  }
+
+  matcher() {
+    const query = this.search.value.trim().toLowerCase();
+    if (!query) return () => true;
+    const hits = this.table.columns
+      .filter(({ texts }) => texts)
+      .map(({ texts, values }) => [texts.map((text) => text.toLowerCase().includes(query)), values]);
+    return (row) => hits.some(([hit, values]) => hit[values[row]]);
+  }
+
+  drawChips() {
+    const { flags } = this.table;
+    const chips = this.table.flagCounts().map(([flag, count]) => {
+      const toggle = () => {
+        this.onlyFlag = this.onlyFlag === flag ? null : flag;
+        this.arrange();
+      };
+      const label = [swatch(flags.colour(flag)), flag, el("span.muted", {}, formatCount(count))];
+      const title = flags.explanations.get(flag) ?? "";
+      return button(label, toggle, { title, ariaPressed: String(this.onlyFlag === flag) });
+    });
+    fill(this.chips, chips);
+  }
+
+  drawHead() {
+    const cells = this.columns.map(({ name, texts }, index) => {
+      const sorted = name === this.sortBy;
+      const onclick = () => {
+        this.sortBy = sorted && this.descending ? null : name;
+        this.descending = sorted && !this.descending;
+        this.arrange();
+      };
+      const ariaSort = sorted ? (this.descending ? "descending" : "ascending") : null;
+      const cell = el(texts ? "th" : "th.number", { onclick, ariaSort, title: "Sort" }, name);
+      cell.style.width = `${this.widths[index]}ch`;
+      return cell;
+    });
+    fill(this.head, cells, el("th"));
+  }
+
+  drawRows() {
+    if (!this.table) return;
+    const { scrollTop, clientHeight } = this.scroller;
+    const first = clamp(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0, this.order.length);
+    const rows = this.order.slice(first, first + clientHeight / ROW_HEIGHT + 2 * SPARE_ROWS);
+    const above = el("tr", { ariaHidden: "true" });
+    above.style.height = `${first * ROW_HEIGHT}px`;
+    fill(this.body, above, rows.map((row) => this.drawRow(row)));
+    fill(this.note, this.selected >= 0 && this.table.flagNote(this.selected));
+  }
+
+  drawRow(row) {
+    const { table } = this;
+    const cells = this.columns.map((column) => {
+      const text = table.text(column, row);
+      if (!column.texts) return el("td.number", {}, text);
+      const href = column.links?.[row];
+      const mark = column === table.flag && text && swatch(table.flags.colour(text));
+      return el("td", { title: text }, mark, href ? el("a", { href }, text) : text);
+    });
+    const onclick = ({ target }) => target.href || this.choose(row);
+    return el("tr", { onclick, ariaSelected: String(row === this.selected) }, cells, el("td"));
+  }
+
+  /** Mark a row, or none for -1, and bring it into sight. */
+  select(row) {
+    this.selected = row;
+    const top = this.order.indexOf(row) * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.scroller;
+    if (top >= 0 && (top < scrollTop || top + 3 * ROW_HEIGHT > scrollTop + clientHeight)) {
+      this.scroller.scrollTop = top - clientHeight / 2;
+    }
+    this.drawRows();
+  }
+
+  step(event) {
+    const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (!by || !this.order.length) return;
+    event.preventDefault();
+    event.stopPropagation();
+    this.choose(this.order[clamp(this.order.indexOf(this.selected) + by, 0, this.order.length - 1)]);
+  }
+}
+
+/** Compares two rows by a column. Empty cells come last in either direction. */
+function comparer({ values, texts }, descending) {
+  let key = (row) => values[row];
+  if (texts) {
+    const sorted = [...texts.keys()].sort((a, b) => collator.compare(texts[a], texts[b]));
+    const ranks = [];
+    sorted.forEach((code, rank) => (ranks[code] = texts[code] ? rank : NaN));
+    key = (row) => ranks[values[row]];
+  }
+  return (a, b) =>
+    Number.isNaN(key(a)) - Number.isNaN(key(b)) || (descending ? -1 : 1) * (key(a) - key(b)) || 0;
+}
