@@ -1,0 +1,166 @@
+"""Seating each block on its spots with a comb of its own shape.
+
+A block goes where the spots under its cells, and the pattern of the other blocks, together make it
+likeliest. How far that place outweighs all others is the block's confidence.
+"""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.microarray.gridding.lattice import Lattice
+from spotlane.microarray.gridding.pyramid import Floats, Plane
+from spotlane.microarray.gridding.sightings import Sightings
+
+SAMPLES = 6  # of the chart, per cell; even, so that staggered rows fall on samples
+# In cells: how far a spot strays from its place, and a block from where its neighbours put it.
+SPOT_SCATTER, BLOCK_SCATTER = 0.17, 0.4
+LONGEST_REACH = 5.0
+# The log odds that one spot on a cell adds for a place.
+SPOT_EVIDENCE = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Rigid blocks on a lattice.
+
+    Attributes:
+        origins: (blocks, 2) the (u, v) of each block's first cell.
+        masks: (blocks, rows, columns) True where a spot may be.
+        confidence: (blocks,) the chance that each is seated right, relative to the others.
+    """
+
+    lattice: Lattice
+    origins: Floats
+    masks: NDArray[np.bool_]
+    confidence: Floats
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Columns and rows."""
+        return self.masks.shape[2], self.masks.shape[1]
+
+    def cells(self, margin: tuple[int, int] = (0, 0)) -> Floats:
+        """(blocks, rows, columns, 2) the (u, v) of all cells, and of a margin round each block."""
+        lines = (
+            range(-extra, count + extra) for count, extra in zip(self.size, margin, strict=True)
+        )
+        return self.origins[:, None, None] + self.lattice.offsets(*lines)
+
+    def recut(self, first: tuple[int, int], masks: NDArray[np.bool_]) -> "Blocks":
+        """Blocks of another shape that start at column and row `first` of these."""
+        column, row = first
+        shift = self.lattice.offsets(range(column, column + 1), range(row, row + 1))[0, 0]
+        lattice = self.lattice.restaggered() if (shift != first).any() else self.lattice
+        return Blocks(lattice, self.origins + shift, masks, self.confidence)
+
+
+class Chart:
+    """The sighted spots, drawn in the lattice's frame so that a block is an upright rectangle."""
+
+    def __init__(self, spots: Sightings, lattice: Lattice) -> None:
+        self.spots = spots
+        self.uv = lattice.to_cells(spots.xy)
+        self.corner = self.uv.min(axis=0) - 1
+        x, y = self._index(self.uv).T
+        shape = (y.max() + SAMPLES + 1, x.max() + SAMPLES + 1)
+        dots = np.zeros(shape, np.float32)
+        dots[y, x] = spots.weight
+        bell = np.exp(-0.5 * (np.arange(-3, 4) / (SAMPLES * SPOT_SCATTER)) ** 2)
+        self.density = np.asarray(cv2.sepFilter2D(dots, -1, bell, bell))
+        # Ranks by weight, so that dilation leaves the likeliest spot near each sample.
+        self._by_rank = np.concatenate([[-1], np.argsort(spots.weight, kind="stable")])
+        dots[y[self._by_rank[1:]], x[self._by_rank[1:]]] = np.arange(len(x)) + 1
+        self._rank = cv2.dilate(dots, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5)))
+
+    def _index(self, uv: Floats) -> NDArray[np.intp]:
+        return np.asarray(np.rint((uv - self.corner) * SAMPLES), np.intp)
+
+    def spot_at(self, uv: Floats) -> NDArray[np.intp]:
+        """The spot within about a third of a cell of each (..., 2) place, or -1."""
+        index = self._index(uv)
+        x = np.clip(index[..., 0], 0, self._rank.shape[1] - 1)
+        y = np.clip(index[..., 1], 0, self._rank.shape[0] - 1)
+        return np.asarray(self._by_rank[self._rank[y, x].astype(np.intp)])
+
+    def scores(self, comb: Plane, origin: Floats, reach: Floats) -> tuple[Floats, Plane]:
+        """Places (..., 2) within `reach` cells of `origin`, and the spots under a comb at each."""
+        half = np.ceil(reach * SAMPLES).astype(int)
+        left, top = self._index(origin) - half
+        width, height = 2 * half + comb.shape[::-1]
+        window = np.zeros((height, width), np.float32)
+        part = self.density[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
+        window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
+        score = np.asarray(cv2.matchTemplate(window, comb, cv2.TM_CCORR))
+        index = np.moveaxis(np.indices(score.shape)[::-1], 0, -1) + np.array([left, top])
+        return self.corner + index / SAMPLES, score
+
+
+def seat(chart: Chart, blocks: Blocks) -> Blocks:
+    """Move each block from its nominal place onto its spots."""
+    lattices = {
+        lattice.stagger: lattice for lattice in (blocks.lattice, blocks.lattice.restaggered())
+    }
+    tried = [_seat(chart, replace(blocks, lattice=lattice)) for lattice in lattices.values()]
+    return max(tried, key=lambda outcome: outcome[0])[1]
+
+
+def _seat(chart: Chart, blocks: Blocks) -> tuple[float, Blocks]:
+    reach = _reach(blocks)
+    offsets = blocks.lattice.offsets(*map(range, blocks.size))
+    corner = offsets.min(axis=(0, 1))
+    teeth = np.rint((offsets - corner) * SAMPLES).astype(int)
+    places, scores = [], []
+    for origin, mask in zip(blocks.origins, blocks.masks, strict=True):
+        comb = np.zeros(teeth.max(axis=(0, 1))[::-1] + 1, np.float32)
+        comb[teeth[..., 1], teeth[..., 0]] = mask
+        at, score = chart.scores(comb, origin + corner, reach)
+        places.append(at.reshape(-1, 2) - corner)
+        scores.append(SPOT_EVIDENCE * score.ravel())
+    total, origins, confidence = _weigh(np.array(places), np.array(scores, float), blocks.origins)
+    return total, replace(blocks, origins=origins, confidence=confidence)
+
+
+def _reach(blocks: Blocks) -> Floats:
+    """How far, along u and v, a block may move before it could take its neighbour's spots."""
+    apart = np.abs(blocks.origins[:, None] - blocks.origins)
+    np.einsum("iij->ij", apart)[:] = np.inf
+    gaps = apart - blocks.size
+    beside = gaps[..., ::-1] < -0.5 * np.array(blocks.size[::-1])
+    return np.asarray(
+        np.clip(np.where(beside, gaps, np.inf).min(axis=(0, 1)) + 0.5, 0.6, LONGEST_REACH)
+    )
+
+
+def _weigh(places: Floats, scores: Floats, nominal: Floats) -> tuple[float, Floats, Floats]:
+    """Choose among each block's (blocks, k, 2) places, learning the blocks' pattern meanwhile."""
+    each = np.arange(len(nominal))
+    expected, scatter = nominal, 2 * BLOCK_SCATTER
+    for _ in range(4):
+        # Student's t with four degrees of freedom: now and then a pin is badly bent.
+        du, dv = np.moveaxis(places - expected[:, None], -1, 0)
+        odds = scores - 3 * np.log1p((du * du + dv * dv) / (4 * scatter**2))
+        origins = places[each, odds.argmax(axis=1)]
+        chance = np.exp(odds - odds.max(axis=1, keepdims=True))
+        du, dv = np.moveaxis(np.abs(places - origins[:, None]), -1, 0)
+        confidence = (chance * (np.maximum(du, dv) < 0.45)).sum(axis=1) / chance.sum(axis=1)
+        evidence = np.minimum(scores.max(axis=1) / (3 * SPOT_EVIDENCE), 1) * confidence
+        expected, scatter = _pattern(origins, nominal, evidence)
+    return float(odds.max(axis=1).sum()), origins, confidence
+
+
+def _pattern(origins: Floats, nominal: Floats, evidence: Floats) -> tuple[Floats, float]:
+    """The nominal places, shifted and stretched to fit the blocks, and the scatter about them."""
+    centred = nominal - nominal.mean(axis=0)
+    design = np.column_stack([np.ones(len(nominal)), centred / max(np.abs(centred).max(), 1)])
+    shift, weight = origins - nominal, evidence
+    for _ in range(3):
+        normal = (design.T * weight) @ design + np.diag([1e-6, 0.05, 0.05])
+        fitted = design @ np.linalg.solve(normal, (design.T * weight) @ shift)
+        miss = np.square(shift - fitted).sum(axis=1)
+        weight = evidence / (1 + miss / (4 * BLOCK_SCATTER**2))
+    freedom = 2 * max(weight.sum() - 3, 0)
+    scatter = np.sqrt((weight @ miss + 3 * BLOCK_SCATTER**2) / (freedom + 3))
+    return nominal + fitted, max(float(scatter), 1 / SAMPLES)

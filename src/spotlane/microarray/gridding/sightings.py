@@ -1,0 +1,144 @@
+"""The spots that show on the whole image, each weighed by the chance that it is no dirt.
+
+What a spot looks like differs from slide to slide, so it is learnt from the slide: candidates of a
+given roundness and contrast are trusted as far as such candidates keep to their neighbours' lattice.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from spotlane.errors import AnalysisError
+from spotlane.microarray.gridding.candidates import RING, Candidates, find_candidates
+from spotlane.microarray.gridding.omt import ANNULUS, orientation_matching
+from spotlane.microarray.gridding.periodicity import neighbour_pairs
+from spotlane.microarray.gridding.pyramid import Floats, Plane, Pyramid, to_image
+from spotlane.microarray.gridding.survey import FEWEST_SPOTS, NO_GRID, Survey
+
+NEIGHBOURS = 5
+# In cells: how far away a neighbour still says something, and how far off a step may be.
+REACH, TOLERANCE = 8.0, 0.13
+# The share of a cell that lies within that tolerance.
+CHANCE = 2 * np.pi * TOLERANCE**2
+# The support from which a candidate vouches for its neighbours.
+ANCHOR = 0.4
+# Enough spots to fix the basis and the radius.
+SAMPLE = 300
+ROUNDNESS_BINS, CONTRAST_BINS, BINS_PER_DOUBLING = 6, 33, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """Candidate spots on the whole image. Lengths are in the image's pixels.
+
+    Attributes:
+        xy: (n, 2) centres.
+        weight: (n,) the chance that each is a spot, by its looks.
+        support: (n,) the same, but 0 for one that is out of step with its neighbours.
+        contrast: (n,) in the image's units.
+        basis: (2, 2) the lattice's two shortest vectors, fitted to all the spots.
+        radius: Of a typical spot.
+        omt: The transform, positive on spots, at the resolution of `octave`.
+    """
+
+    xy: Floats
+    weight: Floats
+    support: Floats
+    contrast: Floats
+    basis: Floats
+    radius: float
+    omt: Plane
+    octave: int
+
+
+def sight_spots(pyramid: Pyramid, spots: Survey) -> Sightings:
+    """Look for the spots that the survey describes, all over the image."""
+    octave, radius = spots.octave, spots.radius
+    plane = pyramid.plane(octave)
+    omt = orientation_matching(plane, *(share * radius for share in ANNULUS))
+    found = find_candidates(plane, omt, radius, spots.sign)
+    omt *= spots.sign
+
+    xy, basis = to_image(found.xy, octave), spots.basis
+    support = found.weight * (found.contrast > 0.5 * spots.contrast)
+    for _ in range(2):
+        agreement = _agreement(xy, _anchors(xy, support), basis)
+        weight = _learn_weights(found, agreement, spots.contrast)
+        support = weight * np.clip(2 * agreement, 0, 1)
+    basis = _refine_basis(_anchors(xy, support), basis)
+    reach = min(0.6 * np.hypot(*basis.T).min() / 2**octave, 2 * radius)
+    size = _measure_radius(plane, found.take(support > ANCHOR), reach, spots.sign) * 2**octave
+    keep = weight > 0.05
+    return Sightings(
+        xy[keep], weight[keep], support[keep], found.contrast[keep], basis, size, omt, octave
+    )
+
+
+def _anchors(xy: Floats, support: Floats) -> Floats:
+    if (support > ANCHOR).sum() < FEWEST_SPOTS:
+        raise AnalysisError(NO_GRID)
+    return xy[support > ANCHOR]
+
+
+def _fit(steps: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """The nearest whole cells to (n, 2) steps, and from 0 to 1 how near the steps come to them."""
+    uv = steps @ np.linalg.inv(basis)
+    cells = np.rint(uv)
+    du, dv = (uv - cells).T
+    return cells, np.exp(-(du * du + dv * dv) / (2 * TOLERANCE**2))
+
+
+def _agreement(xy: Floats, anchors: Floats, basis: Floats) -> Floats:
+    """How well each point keeps step with the anchors near it: 0 by chance, at most about 1."""
+    first, second = neighbour_pairs(xy, anchors, NEIGHBOURS, REACH * np.hypot(*basis.T).max())
+    fits = _fit(anchors[second] - xy[first], basis)[1]
+    count = np.bincount(first, minlength=len(xy))
+    return np.bincount(first, fits - CHANCE, len(xy)) / np.maximum(count, 2)
+
+
+def _refine_basis(anchors: Floats, basis: Floats) -> Floats:
+    """Fit ever longer steps: a hundred columns need the pitch to a part in a thousand."""
+    sample = anchors[:: max(1, len(anchors) // SAMPLE)]
+    rng = np.random.default_rng(0)
+    for thinning in (1, 6, 30):
+        others = rng.permutation(anchors)[: max(len(anchors) // thinning, 2 * NEIGHBOURS)]
+        first, second = neighbour_pairs(sample, others, 4 * NEIGHBOURS, np.inf)
+        steps = others[second] - sample[first]
+        for _ in range(3):
+            cells, fits = _fit(steps, basis)
+            weighted = cells.T * fits
+            basis = np.linalg.solve(weighted @ cells + np.eye(2), weighted @ steps + basis)
+    return basis
+
+
+def _learn_weights(found: Candidates, agreement: Floats, typical_contrast: float) -> Floats:
+    """Each candidate's weight: the mean agreement of those like it, over that of the best kind."""
+    doublings = np.log2(found.contrast / typical_contrast)
+    column = np.rint(BINS_PER_DOUBLING * doublings).astype(int) + CONTRAST_BINS // 2
+    row = np.rint(found.weight * (ROUNDNESS_BINS - 1)).astype(int)
+    kind = row * CONTRAST_BINS + np.clip(column, 0, CONTRAST_BINS - 1)
+    total, count = (
+        cv2.GaussianBlur(
+            np.bincount(kind, values, ROUNDNESS_BINS * CONTRAST_BINS).reshape(ROUNDNESS_BINS, -1),
+            (0, 0),
+            0.8,
+        ).ravel()[kind]
+        for values in (agreement, np.ones(len(kind)))
+    )
+    mean = total / count
+    best = np.average(mean, weights=np.maximum(agreement, 1e-6) ** 2)
+    return np.asarray(np.clip(mean / max(best, CHANCE), 0, 1))
+
+
+def _measure_radius(plane: Plane, spots: Candidates, reach: float, sign: int) -> float:
+    """Where the spots' median radial profile has fallen half way, in the plane's pixels."""
+    spots = spots.take(np.arange(0, len(spots.xy), max(1, len(spots.xy) // SAMPLE)))
+    radii = np.linspace(0, reach, 16)
+    x, y = np.moveaxis(spots.xy[:, None, None] + radii[:, None, None] * RING, -1, 0)
+    rings = np.median(map_coordinates(plane, [y, x], order=1, mode="nearest"), axis=2)
+    profile = np.median(sign * (rings - rings[:, -1:]) / spots.contrast[:, None], axis=0)
+    peak = int(profile.argmax())
+    outward = np.minimum.accumulate(profile[peak:])
+    return max(float(np.interp(-(outward[0] + outward[-1]) / 2, -outward, radii[peak:])), 1.0)
