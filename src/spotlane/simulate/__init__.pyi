@@ -6,3 +6,5 @@ from .well import BeadWell as BeadWell
 from .well import bead_field as bead_field
 from .well import bead_well as bead_well
 from .well import scatter_beads as scatter_beads
+from .slab import BenchGel as BenchGel
+from .slab import bench_gel as bench_gel

@@ -1,0 +1,11 @@
+from .matching.growth import Match as Match
+from .matching.pattern import Pattern as Pattern
+from .matching.search import match as match
+from .detection import BeadModel as BeadModel
+from .detection import Training as Training
+from .detection import candidates as candidates
+from .detection import detect as detect
+from .detection import read_model as read_model
+from .detection import train as train
+from .settings import DetectionSettings as DetectionSettings
+from .settings import TrainingSettings as TrainingSettings

@@ -1,0 +1,11 @@
+from .detector import Beads as Beads
+from .detector import ModelSource as ModelSource
+from .detector import detect as detect
+from .detector import find_beads as find_beads
+from .labelling import candidates as candidates
+from .photometry import Photometry as Photometry
+from .photometry import measure_beads as measure_beads
+from .svm import BeadModel as BeadModel
+from .svm import read_model as read_model
+from .training import Training as Training
+from .training import train as train

@@ -1,0 +1,130 @@
+"""Candidates: the points on which the image's gradients converge.
+
+Each gradient is scaled to about unit length first. A faint bead then answers as strongly as its
+hundredfold brighter neighbour, and the shallow valley between touching beads parts them.
+"""
+
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Plane = NDArray[np.float32]
+
+# Beads are looked at with a radius between this and twice this, where they are large enough.
+WORKING_RADIUS = 3.5
+# Gaussian sigmas in radii: of the gradient, and of the pooling of its divergence.
+_GRADIENT_SIGMA, _POOLING_SIGMA = 0.18, 0.35
+_LEAST_SIGMA = 0.6
+# A gradient counts as whole from this many times the noise, or this share of the strongest ones.
+_NOISE_SOFTNESS, _RANGE_SOFTNESS = 4.0, 0.005
+# A perfect cone converges by 1, and white noise seldom by more than this.
+_LEAST_CONVERGENCE = 0.2
+# The lower quartile of the length of a two-dimensional standard normal vector.
+_RAYLEIGH_QUARTILE = 0.7585
+_SAMPLE_SIDE = 150
+
+
+class Pyramid:
+    """An image and its halvings, each made when it is first needed."""
+
+    def __init__(self, plane: Plane) -> None:
+        self._levels = [plane]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._levels[0].shape
+
+    def level(self, number: int) -> Plane:
+        while len(self._levels) <= number:
+            size = [max(1, side // 2) for side in self._levels[-1].shape[::-1]]
+            half = cv2.resize(self._levels[-1], size, interpolation=cv2.INTER_AREA)
+            self._levels.append(cast("Plane", half))
+        return self._levels[number]
+
+
+@dataclass(frozen=True)
+class View:
+    """An image prepared for beads of one size. Lengths are in the view's own pixels.
+
+    Attributes:
+        smooth: The image, shrunk and lightly smoothed.
+        convergence: Positive amid a bright bead, negative amid a dark one.
+        radius: The radius that is looked for.
+        zoom: Image pixels per view pixel, along x and y.
+        noise: The deviation of the change in `smooth` over one radius, where nothing is.
+    """
+
+    smooth: Plane
+    convergence: Plane
+    radius: float
+    zoom: NDArray[np.float64]
+    noise: float
+
+    def to_image(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (xy + 0.5) * self.zoom - 0.5
+
+
+def view_at(pyramid: Pyramid, radius: float) -> View:
+    """Prepare the image for beads of `radius` image pixels."""
+    plane = pyramid.level(max(0, int(np.log2(radius / WORKING_RADIUS))))
+    zoom = np.divide(pyramid.shape, plane.shape)[::-1]
+    radius /= float(zoom.mean())
+    smooth = _blur(plane, max(_GRADIENT_SIGMA * radius, _LEAST_SIGMA))
+    dx, dy = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
+    length = cv2.magnitude(dx, dy)
+
+    stride = max(1, int(np.sqrt(length.size)) // _SAMPLE_SIDE)
+    sample = _central_raster(length, stride)
+    sample = sample[sample > 0]  # padding and clipped areas say nothing of the noise
+    quiet, strong = np.quantile(sample, [0.25, 0.999]) if sample.size else (1.0, 1.0)
+    noise = float(quiet) / _RAYLEIGH_QUARTILE
+    length += np.float32(max(_NOISE_SOFTNESS * noise, _RANGE_SOFTNESS * strong))
+    dx /= length
+    dy /= length
+    divergence = _derivative(dx, 1, 0, length)
+    divergence += _derivative(dy, 0, 1, dx)
+    sigma = _POOLING_SIGMA * radius
+    convergence = _blur(divergence, sigma, dy)
+    convergence *= np.float32(-sigma / np.sqrt(np.pi / 2))
+    return View(smooth, convergence, radius, zoom, max(noise, 1e-4 * strong) * radius)
+
+
+def find_peaks(view: View, sign: int) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    """Sub-pixel (n, 2) candidates for bright (`sign` 1) or dark (-1) beads, and their strength."""
+    field = view.convergence if sign > 0 else -view.convergence
+    highest = cv2.dilate(field, np.ones((3, 3), np.uint8))
+    row, column = np.divmod(
+        np.flatnonzero((field >= highest) & (field > _LEAST_CONVERGENCE)), field.shape[1]
+    )
+    strength = field[row, column]
+    x = column + _vertex(field, row, column)
+    y = row + _vertex(field.T, column, row)
+    return np.column_stack([x, y]), strength
+
+
+def _vertex(field: Plane, row: NDArray[np.intp], column: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The offset of the top of the parabola through each peak and its two neighbours in a row."""
+    before = field[row, np.maximum(column - 1, 0)]
+    after = field[row, np.minimum(column + 1, field.shape[1] - 1)]
+    bend = np.maximum(2.0 * field[row, column] - before - after, 1e-9)
+    inner = (column > 0) & (column < field.shape[1] - 1)
+    return np.asarray(inner * (after - before) / (2 * bend), float)
+
+
+def _central_raster(plane: Plane, stride: int) -> Plane:
+    """About one pixel in `stride` squared, chosen alike in a turned or mirrored image."""
+    halves = [np.arange(0, (side + 1) // 2, stride) for side in plane.shape]
+    both = [np.r_[half, side - 1 - half] for half, side in zip(halves, plane.shape, strict=True)]
+    return plane[np.ix_(*both)]
+
+
+def _blur(plane: Plane, sigma: float, out: Plane | None = None) -> Plane:
+    side = 2 * int(3 * sigma + 0.5) + 1
+    return cast("Plane", cv2.GaussianBlur(plane, (side, side), sigma, dst=out))
+
+
+def _derivative(plane: Plane, x: int, y: int, out: Plane | None = None) -> Plane:
+    return cast("Plane", cv2.Sobel(plane, -1, x, y, dst=out, ksize=3, scale=1 / 8))

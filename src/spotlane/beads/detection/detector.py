@@ -1,0 +1,138 @@
+"""From a picture to its beads."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from spotlane.beads.detection.convergence import Plane
+from spotlane.beads.detection.impulses import repair_impulses
+from spotlane.beads.detection.network import probability, shipped_networks
+from spotlane.beads.detection.photometry import measure_beads
+from spotlane.beads.detection.regions import contour_seeds, grow_regions, threshold_patches
+from spotlane.beads.detection.ring_detector import distinct, ring_scores
+from spotlane.beads.detection.survey import BeadKind, survey
+from spotlane.beads.detection.svm import BeadModel, read_model, shipped_svm
+from spotlane.beads.settings import DetectionSettings, Detector
+from spotlane.io.images import Image, ImageSource, read_image
+
+ModelSource = BeadModel | str | PathLike[str] | None
+
+# Puts an SVM's margin of 1, where its sure cases begin, at a confidence of 0.95.
+LOG_ODDS_PER_MARGIN = 3.0
+
+
+@dataclass(frozen=True)
+class Beads:
+    """The beads of one picture, from top to bottom.
+
+    Attributes:
+        xy: (n, 2) centres.
+        radius: (n,) radii in pixels.
+        signal: (n,) mean contrast, in the file's units; positive for dark beads too.
+        confidence: (n,) from 0.5, barely a bead, to 1.
+        sign: 1 if the beads are bright, -1 if they are dark.
+        hollow: Whether they look like rings.
+        plane: The (H, W) mean of the channels, with hot pixels repaired.
+        likely_batch: (n,) the batch that each resembles, if the model is one-versus-all.
+    """
+
+    xy: NDArray[np.float64]
+    radius: NDArray[np.float64]
+    signal: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    sign: int
+    hollow: bool
+    plane: Plane
+    likely_batch: NDArray[np.int64] | None = None
+
+    def table(self) -> pl.DataFrame:
+        columns: dict[str, NDArray[Any]] = {"x": self.xy[:, 0], "y": self.xy[:, 1]}
+        for name in ("radius", "signal", "confidence", "likely_batch"):
+            if (values := getattr(self, name)) is not None:
+                columns[name] = values
+        return pl.DataFrame(columns)
+
+
+def detect(image: ImageSource, model: ModelSource = None, **options: Any) -> pl.DataFrame:
+    """Find the beads in a picture.
+
+    Args:
+        image: A path, paths or an array. Several channels are averaged.
+        model: A lab's own model or its file, from `train`. It brings its own detector.
+        options: Fields of `DetectionSettings`.
+
+    Returns:
+        One row per bead: x, y, radius, signal and confidence. A blank picture has no rows.
+    """
+    settings = DetectionSettings.build(**options)
+    return find_beads(read_image(image, settings), settings, model).table()
+
+
+def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = None) -> Beads:
+    """`detect`, for an image that has been read."""
+    if isinstance(model, str | PathLike):
+        model = read_model(model)
+    elif model is None and settings.detector == "ghosh":
+        model = shipped_svm()
+    plane, kind = prepare(image, settings)
+
+    batch = None
+    if model is None:
+        xy, radius, log_odds = ring_scores(plane, kind, shipped_networks())
+    else:
+        xy, radius, features = described_candidates(plane, kind, model.detector)
+        margins = model.margins(features)
+        log_odds = LOG_ODDS_PER_MARGIN * margins.max(1)
+        if model.machines[0].batch is not None:
+            batch = np.array([machine.batch for machine in model.machines])[margins.argmax(1)]
+
+    chosen = np.flatnonzero((log_odds > 0) & on_valid_pixels(xy, image))
+    light = measure_beads(plane, xy[chosen], radius[chosen], kind.sign, image.valid, kind.hollow)
+    order = np.lexsort(xy[chosen].T)
+    order = order[np.isfinite(light.signal[order])]
+    chosen = chosen[order]
+    return Beads(
+        xy[chosen],
+        radius[chosen],
+        light.signal[order],
+        probability(log_odds[chosen]),
+        kind.sign,
+        kind.hollow,
+        plane,
+        None if batch is None else batch[chosen],
+    )
+
+
+def prepare(image: Image, settings: DetectionSettings) -> tuple[Plane, BeadKind]:
+    """The plane that the detectors look at, and the kind of bead in it."""
+    pixels = image.pixels
+    plane = repair_impulses(pixels[0] if len(pixels) == 1 else pixels.mean(0, dtype=np.float32))
+    return plane, survey(plane, shipped_networks().alone, settings)
+
+
+def described_candidates(
+    plane: Plane, kind: BeadKind, detector: Detector
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """A detector's candidates for an SVM: centres (n, 2), radii and (n, features)."""
+    above, mask = threshold_patches(np.float32(kind.core_sign) * plane, kind.core)
+    if detector == "rings":
+        xy, radius, log_odds = ring_scores(plane, kind, shipped_networks())
+        column, row = np.rint(xy).astype(int).T
+        regions = grow_regions(above, xy, above[row, column], kind.core)
+        return xy, radius, np.column_stack([regions.features, log_odds])
+    regions = grow_regions(above, *contour_seeds(above, mask), kind.core)
+    # Several contours on one bead grow into the same region.
+    kept = distinct(regions.xy, -abs(regions.radius - kind.core), kind.core)
+    return regions.xy[kept], regions.radius[kept] * kind.radius / kind.core, regions.features[kept]
+
+
+def on_valid_pixels(xy: NDArray[np.float64], image: Image) -> NDArray[np.bool_]:
+    """Which points lie on the picture proper, and not on its NaN or transparent padding."""
+    if image.valid is None:
+        return np.ones(len(xy), bool)
+    column, row = np.clip(np.rint(xy).astype(int), 0, np.array(image.valid.shape[::-1]) - 1).T
+    return np.asarray(image.valid[row, column])

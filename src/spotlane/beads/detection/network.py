@@ -1,0 +1,79 @@
+"""The two small neural networks that ship with spotlane, kept as plain arrays.
+
+`scripts/train_bead_model.py` makes them from simulated pictures.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.errors import InputError
+from spotlane.kernels import kernel
+
+NETWORKS_FILE = "rings.npz"
+NETWORKS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Network:
+    """A perceptron with rectified hidden layers. Each layer's last row is its bias."""
+
+    layers: tuple[NDArray[np.float32], ...]
+
+    def __call__(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(n, outputs) from (n, inputs)."""
+        values = np.ascontiguousarray(inputs, np.float32)
+        for layer in self.layers[:-1]:
+            values = np.maximum(_dense(values, layer), 0)
+        return _dense(values, self.layers[-1])
+
+
+@dataclass(frozen=True)
+class Networks:
+    """`alone` judges a candidate by its own rings; `in_company` also by the image's other beads."""
+
+    alone: Network
+    in_company: Network
+
+    def arrays(self) -> dict[str, Any]:
+        """The contents of the networks' file."""
+        return {"format_version": np.array(NETWORKS_VERSION)} | {
+            f"{name}_{number}": layer
+            for name, network in vars(self).items()
+            for number, layer in enumerate(network.layers)
+        }
+
+
+@cache
+def shipped_networks() -> Networks:
+    with (files(__package__) / NETWORKS_FILE).open("rb") as file, np.load(file) as arrays:
+        if arrays["format_version"] != NETWORKS_VERSION:
+            raise InputError(f"{NETWORKS_FILE} is from another version. Install spotlane again.")
+        alone, in_company = (
+            Network(tuple(arrays[key] for key in sorted(arrays) if key.startswith(name)))
+            for name in ("alone", "in_company")
+        )
+    return Networks(alone, in_company)
+
+
+def probability(log_odds: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+
+
+@kernel
+def _dense(values: NDArray[np.float32], layer: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A matrix product whose rounding, unlike that of BLAS, never depends on the thread count."""
+    out = np.empty((len(values), layer.shape[1]), np.float32)
+    for k in range(len(values)):
+        total = out[k]
+        for j in range(len(total)):
+            total[j] = layer[-1, j]
+        for i in range(values.shape[1]):
+            value, weights = values[k, i], layer[i]
+            for j in range(len(total)):
+                total[j] += value * weights[j]
+    return out

@@ -1,0 +1,106 @@
+"""The size and polarity of an image's beads, by a vote over a ladder of sizes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.beads.detection.convergence import Plane, Pyramid, view_at
+from spotlane.beads.detection.network import Network, probability
+from spotlane.beads.detection.rings import RingCandidates, ring_candidates
+from spotlane.beads.settings import DetectionSettings
+
+SMALLEST_RADIUS, LARGEST_RADIUS, RUNG = 1.5, 150.0, 2**0.5
+_CANDIDATES_PER_RUNG = 200
+# The middle of a large image settles the vote, if it holds this many sure beads.
+_WINDOW, _QUORUM = 600, 25
+SIGNS = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What the first network makes of each candidate alone.
+
+    A ring-shaped bead is found by its middle, which is smaller than the bead and of the opposite
+    polarity to its rim. For any other bead the core is the bead.
+
+    Attributes:
+        log_odds: That it is a bead, with a core of about the size that was looked for.
+        core: The core's radius in image pixels.
+        radius: The bead's radius in image pixels.
+        hollow: Whether it is a ring.
+    """
+
+    log_odds: NDArray[np.float32]
+    core: NDArray[np.float32]
+    radius: NDArray[np.float32]
+    hollow: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class BeadKind:
+    """An image's typical bead, as in `Opinion`, and the number of sure beads that showed it."""
+
+    core: float
+    core_sign: int
+    radius: float
+    hollow: bool
+    voters: int = 0
+    votes: float = 0.0
+
+    @property
+    def sign(self) -> int:
+        """1 for a bright bead or rim, -1 for a dark one."""
+        return -self.core_sign if self.hollow else self.core_sign
+
+
+def judge_alone(candidates: RingCandidates, network: Network) -> Opinion:
+    log_odds, core, outside, hollow = network(candidates.features).T
+    core = candidates.radius * np.exp(np.clip(core, -0.5, 0.5))
+    return Opinion(log_odds, core, core * np.exp(np.clip(outside, 0, 1) * (hollow > 0)), hollow > 0)
+
+
+def ladder(plane: Plane) -> Iterator[RingCandidates]:
+    """The strongest candidates of each size and polarity."""
+    pyramid, radius = Pyramid(plane), SMALLEST_RADIUS
+    while radius <= min(min(plane.shape) / 4, LARGEST_RADIUS):
+        view = view_at(pyramid, radius)
+        for sign in (1, -1):
+            yield ring_candidates(view, sign, _CANDIDATES_PER_RUNG)
+        radius *= RUNG
+
+
+def survey(plane: Plane, network: Network, settings: DetectionSettings) -> BeadKind:
+    """The likeliest kind of bead that the settings allow, even if the image shows none."""
+    top, left = (max(0, (side - _WINDOW) // 2) for side in plane.shape)
+    middle = plane[top : plane.shape[0] - top, left : plane.shape[1] - left]
+    kind = _elect(middle, network, settings)
+    if kind.voters < _QUORUM and middle.size < plane.size:
+        return _elect(plane, network, settings)
+    return kind
+
+
+def _elect(plane: Plane, network: Network, settings: DetectionSettings) -> BeadKind:
+    radius, signs = settings.radius or SMALLEST_RADIUS, SIGNS[settings.polarity]
+    best = BeadKind(radius, signs[0], radius, hollow=False)
+    for candidates in ladder(plane):
+        if not len(candidates.xy):
+            continue
+        kind = _count_votes(candidates, judge_alone(candidates, network))
+        fits = settings.radius is None or 1 / RUNG < kind.radius / settings.radius < RUNG
+        if fits and kind.sign in signs and kind.votes > best.votes:
+            best = kind
+    return best
+
+
+def _count_votes(candidates: RingCandidates, opinion: Opinion) -> BeadKind:
+    """Sure, large and strong candidates count most: fine dust often outnumbers the beads."""
+    belief = probability(opinion.log_odds.astype(float))
+    weight = belief**3 * np.sqrt(candidates.contrast * opinion.core) + np.finfo(float).tiny
+    core, radius, hollow = (
+        float(np.quantile(values, 0.5, weights=weight, method="inverted_cdf"))
+        for values in (opinion.core, opinion.radius, opinion.hollow.astype(float))
+    )
+    voters = int((belief > 0.8).sum())
+    return BeadKind(core, candidates.sign, radius, hollow > 0, voters, float(weight.sum()))
