@@ -173,7 +173,9 @@ def _histogram(figure: model.Histogram) -> Outline:
     values = _floats(figure.values).astype(np.float64)
     values = values[np.isfinite(values)]
     bins = int(np.clip(math.sqrt(values.size), *HISTOGRAM_BINS))
-    counts, edges = np.histogram(values, bins)
+    low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
+    margin = 0 if low < high else abs(low) / 2 or 1
+    counts, edges = np.histogram(values, bins, (low - margin, high + margin))
     bars = model.Series((edges[:-1] + edges[1:]) / 2, counts, style="bars")
     return _chart(
         model.Chart(

@@ -5,8 +5,8 @@ without the original. Code 0 is the background's end of the range, whatever the 
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -57,16 +57,13 @@ def choose_scale(planes: NDArray[Any], dark: bool) -> Scale:
 
     Deep images are coded by their square root, which keeps faint objects apart in 8 bits.
     """
+    low, high = float(planes.min()), float(planes.max())
+    if low == high:
+        step = max(1.0, abs(low))
+        return Scale(low, low - step if dark else low + step, 1, 0.0, 1.0)
     stride = max(1, math.isqrt(planes.size // SAMPLE_PIXELS))
-    sample = planes[:, ::stride, ::stride].astype(np.float64)
-    sample = np.sort(sample[np.isfinite(sample)])
-    if sample.size == 0 or sample[0] == sample[-1]:
-        level = float(sample[0]) if sample.size else 0.0
-        step = max(1.0, abs(level))
-        return Scale(level, level - step if dark else level + step, 1, 0.0, 1.0)
-    if dark:
-        sample = sample[::-1]
-    start, stop = float(sample[0]), float(sample[-1])
+    sample = np.sort(planes[:, ::stride, ::stride].astype(np.float64), axis=None)
+    start, stop, sample = (high, low, sample[::-1]) if dark else (low, high, sample)
     places = (np.array([CLIPPED[0], 0.5, 1 - CLIPPED[1]]) * (sample.size - 1)).astype(int)
     black, middle, white = ((sample[places] - start) / (stop - start)).tolist()
     white = min(1.0, max(white, black + LEAST_SPAN * (middle - black)))
@@ -82,7 +79,7 @@ class Pyramid:
         """Prepare the levels from `finest` up to the one that fits in a tile."""
         self.picture = picture
         self.finest = finest
-        pixels, dark = picture.pixels, picture.polarity == "dark"
+        pixels, dark = _finite(picture.pixels), picture.polarity == "dark"
         if picture.colour:
             self.scales = [choose_scale(pixels, dark)] * len(pixels)
         else:
@@ -100,13 +97,15 @@ class Pyramid:
                 levels[level] = plane
         return levels
 
-    def addresses(self) -> Iterator[tuple[int, int, int, int]]:
+    @cached_property
+    def addresses(self) -> set[tuple[int, ...]]:
         """The channel, level, row and column of every tile, each from 0."""
-        for channel, levels in enumerate(self._levels):
-            for level in range(self.finest, self.coarsest + 1):
-                rows, columns = (math.ceil(side / TILE) for side in levels[level].shape)
-                for row, column in np.ndindex(rows, columns):
-                    yield channel, level, row, column
+        return {
+            (channel, level, *place)
+            for channel, levels in enumerate(self._levels)
+            for level in range(self.finest, self.coarsest + 1)
+            for place in np.ndindex(*(math.ceil(side / TILE) for side in levels[level].shape))
+        }
 
     def codes(self, channel: int, level: int, row: int, column: int) -> NDArray[np.uint8]:
         """One tile; those on the right and bottom edges are smaller than `TILE`."""
@@ -146,8 +145,15 @@ def tile_files(pyramid: Pyramid) -> dict[str, NDArray[Any]]:
     options = (cv2.IMWRITE_JPEG_QUALITY, FINE_QUALITY if small else PLAIN_QUALITY)
     return {
         "/".join(map(str, address)): cv2.imencode(".jpg", pyramid.codes(*address), options)[1]
-        for address in pyramid.addresses()
+        for address in sorted(pyramid.addresses)
     }
+
+
+def _finite(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The pixels, with the median in place of any that have no value."""
+    if pixels.dtype.kind != "f" or (known := np.isfinite(pixels)).all():
+        return pixels
+    return np.where(known, pixels, np.median(pixels[known]) if known.any() else 0)
 
 
 def _halve(plane: NDArray[Any]) -> NDArray[Any]:

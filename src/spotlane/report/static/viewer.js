@@ -33,7 +33,7 @@ export class Viewer {
     this.next = button("", () => this.nextDoubt(1), { title: "Shift+N goes back" });
     const main = el("main", {}, picture && [this.buildStage(), this.buildDivider()], this.panel.element);
     const header = el("header", {}, this.heading, this.actions);
-    document.body.prepend(header, this.warnings, main);
+    document.body.prepend(header, this.warnings, this.editBar, main);
     addEventListener("keydown", (event) => this.press(event));
   }
 
@@ -64,7 +64,7 @@ export class Viewer {
     const { finest } = this.picture.outline;
     const reduced = `Image at 1/${2 ** finest} size; spotlane review shows every pixel`;
     const frame = el("div.frame", {}, stage.canvas, finest > 0 && el("small", {}, reduced));
-    return el("section.stage", {}, bar, this.editBar, frame);
+    return el("section.stage", {}, bar, frame);
   }
 
   buildDivider() {
