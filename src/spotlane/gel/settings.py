@@ -1,16 +1,50 @@
 """The options of a gel analysis."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from spotlane.settings import ImageSettings, split_commas
+
+
+def _row_after_row(matrix: Any) -> Any:
+    """Let a matrix be given as rows, or typed as "1,0.4;0.3,1"."""
+    if isinstance(matrix, str):
+        return split_commas(matrix.replace(";", ","))
+    if isinstance(matrix, Iterable):
+        return [value for row in matrix for value in (row if isinstance(row, Iterable) and not isinstance(row, str) else [row])]
+    return matrix
 
 
 class GelSettings(ImageSettings):
     """Everything is found from the image; each option is for where a person knows better."""
 
     # Lanes
+    lanes: PositiveInt | None = Field(
+        default=None, description="The number of loaded lanes on a bench gel, over all its tiers."
+    )
+    rotation: float = Field(
+        default=0.0,
+        ge=-360,
+        le=360,
+        description="Clockwise turn in degrees that makes a bench gel's lanes run downward.",
+    )
+    crop: Annotated[
+        tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None,
+        BeforeValidator(split_commas),
+    ] = Field(
+        default=None,
+        description="Where to seek a bench gel's lanes: left,top,right,bottom in pixels.",
+    )
+    tracking: Literal["comb", "annealing"] = Field(
+        default="comb",
+        description="How a scan's lanes are tracked: as one warped comb, or by annealing alone.",
+    )
+    crosstalk: Annotated[tuple[float, ...] | None, BeforeValidator(_row_after_row)] = Field(
+        default=None,
+        description="A scan's dye matrix: for each dye in turn, its response in every channel.",
+    )
 
     # Bands
     band_threshold: float = Field(

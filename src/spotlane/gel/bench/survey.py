@@ -1,0 +1,55 @@
+"""A first look at a picture of unknown scale: are there lanes, and about how far apart?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spotlane.gel.bench.network import LaneMaps, map_lanes
+from spotlane.gel.bench.window import LONGEST_SIDE, Window
+
+WORKING_PITCH = 15.0
+"""The distance between wells, in pixels, at which the network sees best."""
+
+SURVEY_WIDTHS = (48, 128, 336)
+"""At one of these widths, anything from 2 to 60 wells across the frame is near that pitch."""
+
+SURVEY_AREA = 64_000
+WORKING_AREA = 200_000
+"""Pixels that one look may take, which bounds its time."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """How much of a picture looks like lanes, and the width that brings them to working pitch."""
+
+    evidence: float
+    width: float
+
+
+def survey(window: Window) -> Sighting:
+    """Look for bright lanes at each of a few scales, and keep the most convincing."""
+    sightings = []
+    for width in SURVEY_WIDTHS:
+        maps = map_lanes(window.fitted(width, SURVEY_AREA).grey)
+        zoom = _zoom(maps)
+        # Far from its working scale the network may take a group of lanes, or a speck, for a lane.
+        trust = np.exp(-(np.log(zoom) ** 2))
+        sure = np.maximum(maps.centre - 0.5, 0) ** 2
+        sightings.append(Sighting(float(trust * sure.sum()), width * zoom))
+    return max(sightings, key=lambda sighting: sighting.evidence)
+
+
+def close_look(window: Window, width: float) -> tuple[Window, LaneMaps]:
+    """The window at working scale and its maps, starting from a `width` that may be off."""
+    for _ in range(3):
+        fitted = window.fitted(min(width, LONGEST_SIDE), WORKING_AREA)
+        maps = map_lanes(fitted.grey, both_ways=True)
+        zoom = _zoom(maps)
+        if 0.8 < zoom < 1.25 or maps.centre.max() < 0.5:
+            break
+        width = fitted.grey.shape[1] * zoom
+    return fitted, maps
+
+
+def _zoom(maps: LaneMaps) -> float:
+    return WORKING_PITCH / (2 * maps.typical(maps.pitch))
