@@ -13,7 +13,11 @@ def _row_after_row(matrix: Any) -> Any:
     if isinstance(matrix, str):
         return split_commas(matrix.replace(";", ","))
     if isinstance(matrix, Iterable):
-        return [value for row in matrix for value in (row if isinstance(row, Iterable) and not isinstance(row, str) else [row])]
+        return [
+            value
+            for row in matrix
+            for value in (row if isinstance(row, Iterable) and not isinstance(row, str) else [row])
+        ]
     return matrix
 
 
@@ -21,6 +25,10 @@ class GelSettings(ImageSettings):
     """Everything is found from the image; each option is for where a person knows better."""
 
     # Lanes
+    kind: Literal["auto", "bench", "scan"] = Field(
+        default="auto",
+        description="A picture of a bench gel or blot, or a sequencer's scan with a row per sweep.",
+    )
     lanes: PositiveInt | None = Field(
         default=None, description="The number of loaded lanes on a bench gel, over all its tiers."
     )

@@ -1,0 +1,1 @@
+"""From lanes to bands: straightening, finding, background and volumes."""

@@ -1,0 +1,254 @@
+"""Finding the bands of a straightened lane, from the curvature of its profile.
+
+A band is a stretch where the profile is concave, with a convex stretch on each side. That holds for
+a peak, for the shoulder that half of a doublet makes on the other, and for a flat saturated top,
+but not for a slope or a step in the background. Curvature is taken at several scales and judged
+against the lane's own noise at each, so that neither thickness nor brightness needs a setting.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip
+from spotlane.kernels import kernel
+
+# A band's place in its lane. `top` and `bottom` bound it and `thickness` is the distance between
+# its steepest points, all in image rows. `strength` is its curvature in deviations of the noise.
+BAND = np.dtype(
+    [
+        ("channel", np.int64),
+        ("y", np.float64),
+        ("top", np.float64),
+        ("bottom", np.float64),
+        ("thickness", np.float64),
+        ("strength", np.float64),
+        ("edited", np.bool_),
+    ]
+)
+Bands = NDArray[np.void]
+
+# Stain and membrane are grainy in proportion to their brightness. With this much noise in the
+# curvature, a second band must reach about a tenth of the height of the band that it sits on.
+GRAIN = 0.004
+# Noise is never taken for less than this share of the gel's highest band: a background that is
+# clipped or compressed flat has none, and every step of one grey level would be a band.
+LEAST_NOISE = 0.0003
+# Deviations of the noise that make a stretch convex.
+CONVEX = 1.5
+# A concave stretch longer than this many scales is left to a coarser scale.
+LONGEST = 9
+# A band that is this many thresholds strong is placed well enough; a coarser look would blur it.
+CLEAR = 3.0
+# A band ends where its flank has flattened to this share of its steepest slope: 3 σ for a Gaussian.
+FLAT = 0.03
+# The mean |z| of a normal variable within 2.5 deviations, and the quartile of |z|.
+CLIP, CLIPPED_MEAN, QUARTILE = 2.5, 0.7724, 0.3186
+NOISE_SAMPLES = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """A lane's dust-free profile above its floor.
+
+    Attributes:
+        scales: (S,) the Gaussian widths, in rows, at which it is looked at.
+        heights: (C, n) the profile less what is too wide to be a band.
+    """
+
+    strip: Strip
+    scales: NDArray[np.int64]
+    heights: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, strip: Strip) -> "Relief":
+        """Bands are from a fiftieth of their lane's width to about half as thick as it is wide."""
+        width = 2 * strip.aperture.core
+        scales = [max(1, round(width / 64))]
+        while scales[-1] < max(width / 7, 8):
+            scales.append(2 * scales[-1])
+        return cls(strip, np.array(scales), strip.agreed - floor(strip.agreed, width))
+
+    @property
+    def highest(self) -> NDArray[np.float64]:
+        """(C,): the highest band's brightness per pixel."""
+        return np.asarray(self.heights.max(axis=1) / (2 * self.strip.aperture.core), np.float64)
+
+
+def floor(profile: NDArray[np.float32], width: float) -> NDArray[np.float32]:
+    """A smoothed opening of (C, n) profiles: what is left when the thickest band is taken off."""
+    window = 2 * round(max(1.5 * width, 40)) + 1
+    opened = cv2.morphologyEx(
+        cv2.blur(profile, (5, 1)), cv2.MORPH_OPEN, np.ones((1, window), np.uint8)
+    )
+    return np.asarray(cv2.blur(opened, (window, 1)), np.float32)
+
+
+def find_bands(relief: Relief, threshold: float, highest: NDArray[np.float64]) -> Bands:
+    """The bands of one lane, by channel and then from the top.
+
+    `highest` (C,) is the brightness of the whole gel's highest band in each channel.
+    """
+    strip, scales = relief.strip, relief.scales
+    smooth, curvature = _scale_space(relief.heights, scales)
+    least = LEAST_NOISE * 2 * strip.aperture.core * highest[:, None]
+    noise = np.maximum(_noise(strip, curvature, scales), least + np.finfo(np.float32).tiny)
+    found = []
+    for channel in range(len(smooth)):
+        rows = _find(smooth[channel], curvature[channel], noise[channel], scales, threshold)
+        bands = np.zeros(len(rows), BAND)
+        bands["channel"] = channel
+        bands["y"], bands["top"], bands["bottom"] = rows[:, :3].T + strip.rows[0]
+        bands["thickness"], bands["strength"] = rows[:, 3:].T
+        found.append(bands)
+    return np.concatenate(found)
+
+
+def _scale_space(
+    profile: NDArray[np.float32], scales: NDArray[np.int64]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """(C, S, n) each: the profile smoothed at every scale, and its concavity in units of height."""
+    smooth = np.empty((len(profile), len(scales), profile.shape[1]), np.float32)
+    curvature = np.zeros_like(smooth)
+    for k, scale in enumerate(scales.tolist()):
+        line = cv2.GaussianBlur(profile, (6 * scale + 1, 1), scale, borderType=cv2.BORDER_REPLICATE)
+        smooth[:, k] = line
+        line = cv2.copyMakeBorder(line, 0, 0, scale, scale, cv2.BORDER_REPLICATE)
+        curvature[:, k] = 2 * smooth[:, k] - line[:, : -2 * scale] - line[:, 2 * scale :]
+    return smooth, curvature
+
+
+def _noise(
+    strip: Strip, curvature: NDArray[np.float32], scales: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """(C, S): the deviation of the curvature where there is no band."""
+    noise = _quiet_deviation(curvature)
+    if strip.aperture.columns >= COLUMNS_FOR_SHAPE:
+        # A crowded lane has no quiet stretch, but its two halves share bands and differ in noise.
+        half = strip.aperture.columns // 2
+        sides = strip.cells[:, 1 : 1 + half].sum(axis=1) - strip.cells[:, -1 - half : -1].sum(
+            axis=1
+        )
+        noise = np.minimum(noise, 2 * _quiet_deviation(_scale_space(sides, scales)[1]))
+    # Few samples are independent at a coarse scale. No noise falls faster than white noise does.
+    for k in range(1, len(scales)):
+        noise[:, k] = np.maximum(noise[:, k], noise[:, k - 1] / np.sqrt(2))
+    return noise
+
+
+def _quiet_deviation(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The deviation along the last axis, grown from its smallest values so that bands stay out."""
+    size = np.abs(values[..., :: max(1, values.shape[-1] // NOISE_SAMPLES)])
+    quarter = size.shape[-1] // 4
+    deviation = np.partition(size, quarter)[..., quarter] / QUARTILE
+    for _ in range(3):
+        quiet = size <= CLIP * deviation[..., None]
+        deviation = (size * quiet).sum(axis=-1) / (CLIPPED_MEAN * quiet.sum(axis=-1))
+    return np.asarray(deviation, np.float64)
+
+
+@kernel
+def _find(
+    smooth: NDArray[np.float32],
+    curvature: NDArray[np.float32],
+    noise: NDArray[np.float64],
+    scales: NDArray[np.int64],
+    threshold: float,
+) -> NDArray[np.float64]:
+    """(bands, 5): centre, top, bottom, thickness and strength, from one channel's scale space."""
+    rows = smooth.shape[1]
+    # At the row nearest to each band's centre: its steepest points, its strength and its scale.
+    marks = np.zeros((rows, 4))
+    for k in range(len(scales)):
+        bend = curvature[k]
+        first, last, strength, flanked = -1, -1, 0.0, False
+        for row in range(rows):
+            z = bend[row] / np.sqrt(noise[k] ** 2 + (GRAIN * smooth[k, row]) ** 2)
+            if z > CONVEX:
+                first, last, strength = row if first < 0 else first, row, max(strength, z)
+            elif z < -CONVEX:
+                if flanked and strength >= threshold and last - first <= LONGEST * scales[k]:
+                    upper, lower = _zero(bend, first, -1), _zero(bend, last, 1)
+                    _mark(marks, upper, lower, strength, k, CLEAR * threshold)
+                first, strength, flanked = -1, 0.0, True
+
+    bands = np.empty((rows, 5))
+    count = 0
+    for row in range(rows):
+        upper, lower, strength, k = marks[row, 0], marks[row, 1], marks[row, 2], int(marks[row, 3])
+        if strength == 0:
+            continue
+        half = (lower - upper) / 2
+        least = 1.7 * min(half, 4.0 * scales[k])
+        top = _foot(smooth[k], upper, least, 4 * half, -1)
+        if count and top < bands[count - 1, 2]:
+            top = _dip(smooth[0], curvature[k], bands[count - 1, 0], upper + half)
+            bands[count - 1, 2] = top
+        bands[count, 0], bands[count, 1] = upper + half, top
+        bands[count, 2] = _foot(smooth[k], lower, least, 4 * half, 1)
+        bands[count, 3], bands[count, 4] = 2 * half, strength
+        count += 1
+    return bands[:count]
+
+
+@kernel
+def _zero(bend: NDArray[np.float32], row: int, step: int) -> float:
+    """Where the curvature first turns convex, going from a concave row in one direction."""
+    while bend[row + step] > 0:
+        row += step
+    return float(row + step * bend[row] / (bend[row] - bend[row + step]))
+
+
+@kernel
+def _mark(
+    marks: NDArray[np.float64], upper: float, lower: float, strength: float, k: int, clear: float
+) -> None:
+    """Note a band, unless a finer scale has already found what lies there, and found it better."""
+    held, count = 0, 0
+    for row in range(max(int(2 * upper - lower), 0), min(int(2 * lower - upper) + 1, len(marks))):
+        if (
+            marks[row, 2] > 0
+            and marks[row, 3] < k
+            and marks[row, 0] < lower
+            and marks[row, 1] > upper
+        ):
+            held, count = row, count + 1
+    if count > 1:
+        return
+    if count == 1:
+        if marks[held, 2] >= min(strength, clear) or marks[held, 3] < k - 1:
+            return
+        marks[held, 2] = 0
+    row = int((upper + lower) / 2 + 0.5)
+    marks[row, 0], marks[row, 1], marks[row, 2], marks[row, 3] = upper, lower, strength, k
+
+
+@kernel
+def _foot(
+    line: NDArray[np.float32], steepest: float, least: float, most: float, step: int
+) -> float:
+    """Walk down a flank from its steepest point until it is flat, at `least` and `most` so far."""
+    end = len(line) - 1
+    row = min(max(int(steepest + 0.5), 1), end - 1)
+    flat = FLAT * abs(line[row + 1] - line[row - 1]) / 2
+    while 0 < row < end:
+        gone = abs(row - steepest)
+        if gone >= most or (gone + 0.5 >= least and line[row] - line[row + step] < flat):
+            break
+        row += step
+    return row + 0.5 * step
+
+
+@kernel
+def _dip(line: NDArray[np.float32], bend: NDArray[np.float32], upper: float, lower: float) -> float:
+    """The lowest point between two bands, or where a shoulder has none, the most convex."""
+    start, stop = int(upper) + 1, int(np.ceil(lower)) - 1
+    if stop <= start:
+        return (upper + lower) / 2
+    lowest = convex = start
+    for row in range(start, stop + 1):
+        lowest = row if line[row] < line[lowest] else lowest
+        convex = row if bend[row] < bend[convex] else convex
+    return float(lowest if start < lowest < stop else convex)

@@ -1,0 +1,210 @@
+"""The background along a lane, and each band's volume above it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.gel.bands.finding import Bands, floor
+from spotlane.gel.bands.strips import Aperture, Strip
+from spotlane.gel.flags import Flag
+from spotlane.kernels import kernel
+
+# Shares of a band's height: at its border with a neighbour, for the two to overlap; still left at
+# the lane's end, for it to be cut off.
+OVERLAP, CUT_OFF = 0.3, 0.25
+# A band is saturated if this share of any of its rows is. One hot pixel in a wide lane is not.
+SATURATED = 0.05
+# Dust, or a band that fills only part of the lane, makes the columns disagree by this share.
+UNEVEN = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class LaneBands:
+    """One lane, measured.
+
+    Attributes:
+        rows, x: (n,) the centre line.
+        profile, background: (C, n) sums across the lane.
+        covered: (C, n), True where the background cannot be seen, as a band lies or lay there.
+        bands: Where the bands are, by channel and then from the top.
+        volume: Each band's signal above the background, summed.
+        height: Its highest row above the background.
+        slope: How far it descends per pixel to the right.
+        doubts: A bit mask of its flags.
+        corrected: Whether a person has changed the lane's bands.
+    """
+
+    aperture: Aperture
+    rows: NDArray[np.int64]
+    x: NDArray[np.float64]
+    profile: NDArray[np.float32]
+    background: NDArray[np.float32]
+    covered: NDArray[np.bool_]
+    bands: Bands
+    volume: NDArray[np.float64]
+    height: NDArray[np.float64]
+    slope: NDArray[np.float64]
+    doubts: NDArray[np.int64]
+    corrected: bool = False
+
+    def outlines(self, points: int = 5) -> NDArray[np.float64]:
+        """(bands, 2 * points, 2): x and y round what was summed, clockwise from the top left."""
+        across = np.linspace(-self.aperture.left, self.aperture.right, points)
+        across = np.concatenate([across, across[::-1]])
+        border = np.repeat(np.c_[self.bands["top"], self.bands["bottom"]], points, axis=1)
+        y = border + self.aperture.drop(across)
+        return np.stack([np.interp(y, self.rows, self.x) + across, y], axis=-1)
+
+
+def measure_bands(
+    strip: Strip, bands: Bands, covered: NDArray[np.bool_] | None = None
+) -> LaneBands:
+    """Measure bands at given places, whether they were found or drawn.
+
+    `covered` carries over from an earlier measurement, so that narrowing or removing one band
+    does not lift the background onto what was left out.
+    """
+    bands = bands[np.lexsort((bands["y"], bands["channel"]))]
+    first, profile = strip.rows[0], strip.profile
+    spans = np.c_[bands["channel"], bands["top"] - first, bands["bottom"] - first]
+    covered = np.zeros(profile.shape, bool) if covered is None else covered.copy()
+    under = floor(profile, 2 * strip.aperture.core)
+    above = cv2.blur(profile - under, (2 * round(strip.aperture.core / 20) + 3, 1))
+    background = np.add(under, _baseline(np.asarray(above, np.float32), spans, covered))
+
+    net = profile - background
+    core = strip.cells[:, 1:-1]
+    dust = core.sum(axis=1) - strip.agreed
+    dust -= np.median(dust[:, :: 1 + len(strip.rows) // 200], axis=1, keepdims=True)
+    across = strip.aperture.centres[1:-1]
+    lean = np.einsum("cjr,j->cr", core, (across * len(across) / (across @ across)).astype("f4"))
+    volume, height, border, stray, clipped, tilt = _describe(
+        net, dust, lean, strip.agreed, strip.clipped, spans
+    ).T
+
+    touching = (np.diff(bands["channel"]) == 0) & (bands["top"][1:] <= bands["bottom"][:-1])
+    touches = np.r_[touching, False][: len(bands)] | np.r_[False, touching][: len(bands)]
+    at_end = (spans[:, 1] <= 0) | (spans[:, 2] >= len(strip.rows) - 1)
+    doubts = (
+        Flag.SATURATED.bit * (clipped > SATURATED)
+        | Flag.TRUNCATED.bit * (at_end & (border > CUT_OFF * height))
+        | Flag.OVERLAP.bit * (touches & (border > OVERLAP * height))
+        | Flag.UNEVEN.bit * (stray > UNEVEN * volume)
+    )
+    slope = strip.aperture.slope + tilt
+    return LaneBands(
+        strip.aperture, strip.rows, strip.x, profile, background, covered,
+        bands, volume, height, slope, doubts,
+    )  # fmt: skip
+
+
+@kernel
+def _baseline(
+    above: NDArray[np.float32], spans: NDArray[np.float64], covered: NDArray[np.bool_]
+) -> NDArray[np.float32]:
+    """A thread stretched under each group of bands, held at the level of the lane on both sides.
+
+    `above` is the profile less its floor. The floor follows the illumination, but it lies under the
+    noise and under any smear that the bands sit on. `covered` gains the spans.
+    """
+    channels, rows = above.shape
+    for band in range(len(spans)):
+        for row in range(int(spans[band, 1] + 0.5), min(int(spans[band, 2] + 1), rows)):
+            covered[int(spans[band, 0]), row] = True
+    baseline = np.zeros((channels, rows), np.float32)
+    knot_row, knot_level = np.empty(rows + 2), np.empty(rows + 2)
+    for channel in range(channels):
+        line, hidden = above[channel], covered[channel]
+        knots = start = 0
+        while start < rows:
+            stop = start
+            while stop < rows and hidden[stop]:
+                stop += 1
+            if stop > start:
+                reach = min(max((stop - start) // 4, 3), 12)
+                held = knots
+                for row in range(start - 1, stop + 1):
+                    at, level = float(row), 0.0
+                    if row < start or row == stop:
+                        at, level = _shore(line, hidden, row, -1 if row < start else 1, reach)
+                    elif start + reach <= row < stop - reach:
+                        level = line[row]
+                    else:
+                        continue
+                    # The lower convex hull: drop the knots that the thread passes under.
+                    while knots > held + 1 and (knot_level[knots - 1] - knot_level[knots - 2]) * (
+                        at - knot_row[knots - 2]
+                    ) >= (level - knot_level[knots - 2]) * (
+                        knot_row[knots - 1] - knot_row[knots - 2]
+                    ):
+                        knots -= 1
+                    if knots and at <= knot_row[knots - 1]:
+                        held = min(held, knots - 1)  # two groups share this shore
+                    else:
+                        knot_row[knots], knot_level[knots] = at, level
+                        knots += 1
+            start = stop + 1
+        knot = 0
+        for row in range(rows if knots else 0):
+            while knot < knots - 2 and knot_row[knot + 1] < row:
+                knot += 1
+            part = min(max((row - knot_row[knot]) / (knot_row[knot + 1] - knot_row[knot]), 0), 1)
+            baseline[channel, row] = (1 - part) * knot_level[knot] + part * knot_level[knot + 1]
+    return baseline
+
+
+@kernel
+def _shore(
+    line: NDArray[np.float32], hidden: NDArray[np.bool_], row: int, step: int, reach: int
+) -> tuple[float, float]:
+    """The middle and the level of up to `reach` open rows from `row` on; the floor if none.
+
+    The level is their median, since dust may lie there.
+    """
+    count = 0
+    while count < reach and 0 <= row + count * step < len(line) and not hidden[row + count * step]:
+        count += 1
+    level = 0.0
+    for a in range(count):
+        lower = 0
+        for b in range(count):
+            here, other = line[row + a * step], line[row + b * step]
+            lower += 1 if other < here or (other == here and b < a) else 0
+        level += line[row + a * step] * ((lower == count // 2) + (lower == (count - 1) // 2)) / 2
+    return row + step * max(count - 1, 0) / 2, level
+
+
+@kernel
+def _describe(
+    net: NDArray[np.float32],
+    dust: NDArray[np.float32],
+    lean: NDArray[np.float32],
+    agreed: NDArray[np.float32],
+    clipped: NDArray[np.float32],
+    spans: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """(bands, 6): volume, height, height at the higher border, dust, clipped share and slope.
+
+    A band that descends to the right makes the gradient across the lane, `lean`, a multiple of
+    the gradient along it.
+    """
+    end = net.shape[1] - 1
+    found = np.zeros((len(spans), 6))
+    for band in range(len(spans)):
+        channel, top, bottom = int(spans[band, 0]), spans[band, 1], spans[band, 2]
+        first, last = int(top + 0.5), min(int(np.ceil(bottom - 0.5)), end)
+        steepness = 1e-30
+        for row in range(first, last + 1):
+            part = min(bottom, row + 0.5) - max(top, row - 0.5)
+            rise = (agreed[channel, min(row + 1, end)] - agreed[channel, max(row - 1, 0)]) / 2.0
+            steepness += rise * rise
+            found[band, 0] += part * net[channel, row]
+            found[band, 1] = max(found[band, 1], net[channel, row])
+            found[band, 3] += part * dust[channel, row]
+            found[band, 4] = max(found[band, 4], clipped[row])
+            found[band, 5] -= rise * (lean[channel, row] - lean[channel, first])
+        found[band, 2] = max(net[channel, first], net[channel, last])
+        found[band, 5] /= steepness
+    return found

@@ -1,0 +1,55 @@
+"""The doubts that a band or a lane can carry."""
+
+from enum import StrEnum
+
+# A lane that is less sure than this is as likely to be wrong as right.
+DOUBTFUL_BELOW = 0.5
+
+
+class Flag(StrEnum):
+    """Gravest first: a row's `flag` is the first that applies, and its `flags` lists them all."""
+
+    DOUBTFUL_LANE = "doubtful-lane"
+    SATURATED = "saturated"
+    TRUNCATED = "truncated"
+    PULL_UP = "pull-up"
+    UNSIZED = "unsized"
+    BORROWED_STANDARD = "borrowed-standard"
+    EXTRAPOLATED = "extrapolated"
+    BAD_CONTROL = "bad-control"
+    UNEVEN = "uneven"
+    OVERLAP = "overlap"
+    FAINT = "faint"
+    OK = "ok"
+
+    @property
+    def bit(self) -> int:
+        """The flag's place in a bit mask."""
+        return _BITS[self]
+
+    @property
+    def explanation(self) -> str:
+        """What the flag means for the row's numbers."""
+        return _EXPLANATIONS[self]
+
+
+def flag_names(mask: int) -> list[str]:
+    """The names of the flags in a bit mask, gravest first; ["ok"] if there is none."""
+    return [flag.value for flag in Flag if mask & flag.bit] or [Flag.OK.value]
+
+
+_BITS = {flag: 1 << place for place, flag in enumerate(Flag)}
+_EXPLANATIONS = {
+    Flag.DOUBTFUL_LANE: "The lane may not be followed rightly from end to end.",
+    Flag.SATURATED: "The detector clipped here, so the volume is too low.",
+    Flag.TRUNCATED: "Part of the band lies outside the image or beyond its lane's end.",
+    Flag.PULL_UP: "It may be the echo of a much stronger band of another dye.",
+    Flag.UNSIZED: "No lane of this tier fits the ladder, so there is no size.",
+    Flag.BORROWED_STANDARD: "The lane's own standard does not fit; other lanes gave the size.",
+    Flag.EXTRAPOLATED: "The band ran outside the ladder's range, so its size is a guess.",
+    Flag.BAD_CONTROL: "The lane's loading control is missing or saturated.",
+    Flag.UNEVEN: "Much of the volume lies in a small part of the lane, as with dust on the band.",
+    Flag.OVERLAP: "The band runs into a neighbour, and they were parted at the dip between them.",
+    Flag.FAINT: "The band barely stands out of the noise.",
+    Flag.OK: "Nothing casts doubt on it.",
+}

@@ -1,0 +1,1 @@
+"""From positions to sizes: ladders, their alignment to bands, and local Southern sizing."""

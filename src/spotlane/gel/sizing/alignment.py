@@ -1,0 +1,211 @@
+"""Aligning a ladder's rungs to one lane's bands, by dynamic programming.
+
+How size turns into position is not known, only that it does so smoothly. An alignment is therefore
+scored by how little the migration per step of size changes from each pair of rungs to the next, as
+log odds against bands that lie at random, less a price for each rung or band that it leaves out.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.gel.sizing.catalogue import Ladder
+from spotlane.kernels import kernel
+
+# Log odds for a change r in log migration rate: the highest of gain - (r / deviation)² / 2 over the
+# rows. Fragments of DNA run true; the sizes printed for stained proteins are rounded and rough.
+NUCLEIC_ACID = np.array([[2.3, 0.07], [0.9, 0.22], [-4.0, np.inf]])
+PROTEIN = np.array([[1.9, 0.12], [1.1, 0.38], [-4.0, np.inf]])
+# A list of sizes that ends below this may be in kDa.
+LARGEST_PROTEIN = 470
+# Prices. Rungs at the ends often merge, fade or run off; the first costs more than the rest.
+MISSING, MISSING_END, MISSING_FURTHER = 1.8, 1.2, 0.4
+EXTRA_FAINT, EXTRA_STRONG = 0.3, 2.5
+UPSIDE_DOWN = 3.0
+# Neighbouring rungs whose volumes are in the ratio of their masses, within this deviation of its
+# logarithm, gain this much; those that are not lose at most so much.
+MASS_DEVIATION, MASS_GAIN, MASS_LOSS = 0.4, 0.6, 1.0
+# A band gets its rung only if every alignment that says otherwise is worse by this much.
+MARGIN = 1.0
+# Each step of an alignment moves on by at most this many bands and rungs.
+STRIDE = 5
+# An alignment that has fallen this low is not followed further.
+HOPELESS = -14.0
+PINNED, IMPOSSIBLE = 100.0, -1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Which of a lane's bands are which rungs.
+
+    Attributes:
+        bands, rungs: (k,) indices, in the order of the rungs. Doubtful pairs are left out.
+        score: Log odds that the lane holds this ladder.
+    """
+
+    bands: NDArray[np.int64]
+    rungs: NDArray[np.int64]
+    score: float
+
+
+def align(
+    y: NDArray[np.float64],
+    height: NDArray[np.float64],
+    volume: NDArray[np.float64],
+    ladder: Ladder,
+    *,
+    time_scan: bool = False,
+    pins: Mapping[int, int | None] | None = None,
+) -> Alignment:
+    """Align `ladder` to bands at rising rows `y` (n,), surviving missing, merged and extra bands.
+
+    Small fragments are expected at the bottom, or at the top of a `time_scan`, but a clear pattern
+    overrules that. `pins` fixes the rung of some bands, by index; None says that one is no rung.
+    """
+    pins = pins or {}
+    count = len(ladder.sizes)
+    height = np.maximum(height, np.finfo(np.float32).tiny)
+    ranked = np.argsort(-height, kind="stable")
+    used = np.union1d(ranked[: 2 * count + 4], list(pins)).astype(np.int64)
+    if len(used) < 3:
+        return Alignment(used[:0], used[:0], -np.inf)
+    usual = height[ranked[min(count, len(y)) // 2]]
+    extra = np.clip(EXTRA_STRONG * height / usual, EXTRA_FAINT, EXTRA_STRONG)
+    bonus = np.zeros((len(y), count))
+    for band, rung in pins.items():
+        bonus[band], extra[band] = IMPOSSIBLE, 0
+        if rung is not None:
+            bonus[band, rung] = PINNED
+
+    log_volume = np.log(np.maximum(volume, np.finfo(np.float32).tiny))
+    through = _scores(y[used], extra[used], log_volume[used], bonus[used], ladder, time_scan)
+    best = through.max()
+    close = through > best - MARGIN
+    sure = (through > best - 1e-6) & (close.sum(0) == 1) & (close.sum(1) == 1)[:, None]
+    rungs, bands = np.nonzero(sure.T)
+    unused = extra.sum() - extra[used].sum()
+    pinned = sum(rung is not None for rung in pins.values())
+    return Alignment(used[bands], rungs, float(best - unused - PINNED * pinned))
+
+
+def _scores(
+    y: NDArray[np.float64],
+    extra: NDArray[np.float64],
+    log_volume: NDArray[np.float64],
+    bonus: NDArray[np.float64],
+    ladder: Ladder,
+    time_scan: bool,
+) -> NDArray[np.float64]:
+    """(bands, rungs): the score of the best alignment that pairs each band with each rung."""
+    sizes = np.array(ladder.sizes, np.float64)
+    protein = ladder.unit == "kDa" or (
+        not (ladder.unit or time_scan) and sizes[0] < LARGEST_PROTEIN
+    )
+    odds = PROTEIN if protein else NUCLEIC_ACID
+    # Per unit of mass, the rungs of a ladder are about equally bright.
+    stain = np.full(bonus.shape, np.nan)
+    if ladder.masses is not None:
+        stain = log_volume[:, None] - np.log(ladder.masses)
+
+    def chains(mobility: NDArray[np.float64], way: int, sense: int) -> NDArray[np.float64]:
+        bands, rungs = slice(None, None, way * sense), slice(None, None, sense)
+        pairs = bonus[bands, rungs].copy(), stain[bands, rungs].copy()
+        return _chains(y[bands].copy(), extra[bands].copy(), mobility[rungs].copy(), *pairs, odds)
+
+    through = np.full(bonus.shape, IMPOSSIBLE)
+    for way in (-1, 1) if time_scan else (1, -1):
+        price = UPSIDE_DOWN * ((way == 1) == time_scan)
+        for mobility in _mobilities(sizes, time_scan):
+            forward = chains(mobility, way, 1)
+            if _finished(forward[0], extra[::way]) - price > through.max() - MARGIN:
+                joined = _join(forward, chains(mobility, way, -1))
+                through = np.maximum(through, joined[::way] - price)
+    return through
+
+
+def _mobilities(sizes: NDArray[np.float64], time_scan: bool) -> list[NDArray[np.float64]]:
+    """Scales on which a ladder runs about evenly; it is enough that one of them comes close."""
+    if time_scan:
+        return [sizes, sizes / (sizes + sizes[0])]
+    return [np.log(sizes), sizes / (sizes + np.median(sizes)), sizes / (sizes + sizes[0])]
+
+
+def _finished(chains: NDArray[np.float64], extra: NDArray[np.float64]) -> float:
+    """The best score of a whole alignment, with what follows its last pair paid for."""
+    after = np.arange(chains.shape[1])[::-1]
+    rungs_left = np.where(after > 0, MISSING_END + MISSING_FURTHER * (after - 1), 0)
+    bands_left = extra.sum() - np.cumsum(extra)
+    return float((chains.max(axis=(2, 3)) - bands_left[:, None] - rungs_left).max())
+
+
+@kernel
+def _chains(
+    y: NDArray[np.float64],
+    extra: NDArray[np.float64],
+    mobility: NDArray[np.float64],
+    bonus: NDArray[np.float64],
+    stain: NDArray[np.float64],
+    odds: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """(2, bands, rungs, STRIDE, STRIDE) for the step from pair (i - a - 1, j - b - 1) to (i, j).
+
+    [0] is the best score of an alignment that ends with this step, and [1] the step's own part.
+    """
+    bands, rungs = bonus.shape
+    table = np.full((2, bands, rungs, STRIDE, STRIDE), IMPOSSIBLE)
+    passed = np.zeros(bands + 1)
+    runs, steps = np.zeros((bands, STRIDE)), np.zeros((rungs, STRIDE))
+    for i in range(bands):
+        passed[i + 1] = passed[i] + extra[i]
+        for a in range(min(STRIDE, i)):
+            runs[i, a] = np.log(abs(y[i] - y[i - a - 1]) + 1e-9)
+    for j in range(rungs):
+        for b in range(min(STRIDE, j)):
+            steps[j, b] = np.log(abs(mobility[j] - mobility[j - b - 1]))
+
+    live_score, live_rate = np.empty(STRIDE**2), np.empty(STRIDE**2)
+    for i in range(bands - 1):
+        for j in range(rungs - 1):
+            live = 0
+            for a in range(min(STRIDE, i)):
+                for b in range(min(STRIDE, j)):
+                    if table[0, i, j, a, b] > HOPELESS:
+                        live_score[live] = table[0, i, j, a, b]
+                        live_rate[live] = runs[i, a] - steps[j, b]
+                        live += 1
+            opening = bonus[i, j] - passed[i] - (MISSING_END + MISSING_FURTHER * (j - 1)) * (j > 0)
+            for a in range(min(STRIDE, bands - 1 - i)):
+                for b in range(min(STRIDE, rungs - 1 - j)):
+                    p, q = i + a + 1, j + b + 1
+                    step = bonus[p, q] - (passed[p] - passed[i + 1]) - MISSING * b
+                    odd = (stain[p, q] - stain[i, j]) / MASS_DEVIATION
+                    step += 0 if np.isnan(odd) else max(MASS_GAIN - odd * odd / 2, -MASS_LOSS)
+                    best = opening
+                    for k in range(live):
+                        if live_score[k] + odds[0, 0] > best:
+                            change = runs[p, a] - steps[q, b] - live_rate[k]
+                            for row in range(len(odds)):
+                                gain = odds[row, 0] - (change / odds[row, 1]) ** 2 / 2
+                                best = max(best, live_score[k] + gain)
+                    table[0, p, q, a, b] = best + step
+                    table[1, p, q, a, b] = step + bonus[i, j]
+    return table
+
+
+@kernel
+def _join(forward: NDArray[np.float64], backward: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The best whole alignment through each pair, from chains grown from both ends."""
+    _, bands, rungs, _, _ = forward.shape
+    through = np.full((bands, rungs), IMPOSSIBLE)
+    for p in range(bands):
+        for q in range(rungs):
+            for a in range(min(STRIDE, p)):
+                for b in range(min(STRIDE, q)):
+                    i, j = p - a - 1, q - b - 1
+                    rest = backward[0, bands - 1 - i, rungs - 1 - j, a, b]
+                    score = forward[0, p, q, a, b] + rest - forward[1, p, q, a, b]
+                    through[p, q] = max(through[p, q], score)
+                    through[i, j] = max(through[i, j], score)
+    return through

@@ -1,0 +1,158 @@
+"""The tables of a gel: bands, lanes and traces."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from spotlane.gel.amounts import loading, mass_per_volume
+from spotlane.gel.bands.survey import ECHO, dye_share
+from spotlane.gel.bands.volumes import LaneBands
+from spotlane.gel.flags import DOUBTFUL_BELOW, Flag, flag_names
+from spotlane.gel.lanes import Gel
+from spotlane.gel.settings import GelSettings
+from spotlane.gel.sizing.scale import Sizing
+
+# A band is faint below this many detection thresholds.
+FAINT = 1.6
+# A band may be pull-up below this many times the share at which it is taken for one.
+MAYBE_ECHO = 1.5
+
+BAND_COLUMNS = pl.Schema(
+    dict.fromkeys(("lane", "band", "channel"), pl.Int64())
+    | dict.fromkeys(("x", "y", "size", "volume", "share", "mass", "normalized"), pl.Float64())
+    | {"flag": pl.String(), "flags": pl.String()}
+    | dict.fromkeys(("top", "bottom", "height", "background", "rung"), pl.Float64())
+    | {"edited": pl.Boolean()}
+)
+LANE_COLUMNS = pl.Schema(
+    dict.fromkeys(("lane", "tier", "well"), pl.Int64())
+    | dict.fromkeys(("confidence", "x", "top", "bottom", "width"), pl.Float64())
+    | {"bands": pl.Int64(), "volume": pl.Float64(), "ladder": pl.Boolean(), "flag": pl.String()}
+)
+
+
+def band_table(
+    gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing, settings: GelSettings
+) -> pl.DataFrame:
+    """One row per band: by lane, then channel, then from the top."""
+    if not lanes:
+        return pl.DataFrame(schema=BAND_COLUMNS)
+    parts = [
+        _measured(gel, index, lane, settings) | _sized(gel, index, lane, sizing)
+        for index, lane in enumerate(lanes)
+    ]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    cell = columns["lane"] - 1, columns["channel"] - 1
+    control, bad_control = loading(gel, lanes, sizing, settings)
+    columns["mass"] = (
+        columns["volume"] * mass_per_volume(gel, lanes, sizing, settings.ladder_mass)[cell]
+    )
+    columns["normalized"] = columns["volume"] / control[cell]
+    doubts = columns["doubts"] | columns["size_doubts"] | Flag.BAD_CONTROL.bit * bad_control[cell]
+    masks, which = np.unique(doubts, return_inverse=True)
+    names = [flag_names(mask) for mask in masks.tolist()]
+    flags = {
+        "flag": pl.Series([some[0] for some in names], dtype=pl.String).gather(which),
+        "flags": pl.Series([" ".join(some) for some in names], dtype=pl.String).gather(which),
+    }
+    table = {name: flags[name] if name in flags else columns[name] for name in BAND_COLUMNS}
+    return pl.DataFrame(table, schema=BAND_COLUMNS, nan_to_null=True)
+
+
+def _measured(
+    gel: Gel, index: int, lane: LaneBands, settings: GelSettings
+) -> dict[str, NDArray[Any]]:
+    bands, aperture = lane.bands, lane.aperture
+    channel, y = bands["channel"], bands["y"]
+    x = np.interp(y, lane.rows, lane.x)
+    totals = np.bincount(channel, np.maximum(lane.volume, 0))[channel]
+    # With a tenth of its width beyond the image's side, a band has lost enough to matter.
+    inside = np.minimum(x + 0.5, gel.signal.shape[2] - 0.5 - x) >= 0.8 * aperture.core
+    doubts = (
+        lane.doubts
+        | Flag.DOUBTFUL_LANE.bit * (gel.lanes[index].confidence < DOUBTFUL_BELOW)
+        | Flag.TRUNCATED.bit * ~inside
+        | Flag.FAINT.bit * (bands["strength"] < FAINT * settings.band_threshold)
+    )
+    if gel.crosstalk is not None:
+        share = dye_share(lane.profile - lane.background, bands, lane.rows[0])
+        doubts |= Flag.PULL_UP.bit * (share < MAYBE_ECHO * ECHO)
+    under = lane.background[channel, np.rint(y).astype(int) - lane.rows[0]]
+    return {
+        "lane": np.full(len(y), index + 1),
+        "band": np.arange(len(y)) - np.searchsorted(channel, channel) + 1,
+        "channel": channel + 1,
+        "x": x,
+        "y": y,
+        "volume": lane.volume,
+        "share": lane.volume / np.where(totals > 0, totals, np.nan),
+        "top": bands["top"],
+        "bottom": bands["bottom"],
+        "height": lane.height / (2 * aperture.core),
+        "background": under.astype(np.float64) / (aperture.left + aperture.right),
+        "edited": bands["edited"],
+        "doubts": doubts,
+    }
+
+
+def _sized(gel: Gel, index: int, lane: LaneBands, sizing: Sizing) -> dict[str, NDArray[Any]]:
+    size, rung = np.full((2, len(lane.bands)), np.nan)
+    doubts = np.zeros(len(lane.bands), np.int64)
+    scale, standard = sizing.scales[index], sizing.standards.get(index)
+    if scale is not None:
+        size = scale.size_at(lane.bands["y"])
+        doubts |= Flag.EXTRAPOLATED.bit * ~scale.covers(size)
+    if sizing.ladder is not None:
+        doubts |= _sizing_doubt(gel, index, sizing)
+        if standard is not None:
+            rung[standard.bands] = np.array(sizing.ladder.sizes)[standard.rungs]
+    return {"size": size, "rung": rung, "size_doubts": doubts}
+
+
+def _sizing_doubt(gel: Gel, index: int, sizing: Sizing) -> int:
+    if sizing.ladder is None or index in sizing.standards:
+        return 0
+    if sizing.scales[index] is None:
+        return Flag.UNSIZED.bit
+    return Flag.BORROWED_STANDARD.bit * (gel.crosstalk is not None)
+
+
+def lane_table(gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing) -> pl.DataFrame:
+    """One row per loaded lane."""
+    rows = [
+        (
+            *(index + 1, lane.tier, lane.well, float(lane.confidence)),
+            *(float(measured.x[len(measured.x) // 2]), lane.top, lane.bottom, float(lane.width)),
+            *(len(measured.bands), float(measured.volume.sum()), index in sizing.standards),
+            flag_names(
+                Flag.DOUBTFUL_LANE.bit * (lane.confidence < DOUBTFUL_BELOW)
+                | _sizing_doubt(gel, index, sizing)
+            )[0],
+        )
+        for index, (lane, measured) in enumerate(zip(gel.lanes, lanes, strict=True))
+    ]
+    return pl.DataFrame(rows, schema=LANE_COLUMNS, orient="row")
+
+
+def trace_table(gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing) -> pl.DataFrame:
+    """One row per lane and image row, with each channel's signal and background across the lane."""
+    names = [
+        f"{kind}_{k + 1}" for kind in ("signal", "background") for k in range(len(gel.channels))
+    ]
+    schema = pl.Schema(
+        {"lane": pl.Int64(), "y": pl.Int64(), "x": pl.Float32(), "size": pl.Float32()}
+        | dict.fromkeys(names, pl.Float32())
+    )
+    parts = [pl.DataFrame(schema=schema)]
+    for number, (lane, scale) in enumerate(zip(lanes, sizing.scales, strict=True), 1):
+        size = np.full(len(lane.rows), np.nan)
+        if scale is not None:
+            size = scale.size_at(lane.rows.astype(np.float64))
+            size[~scale.covers(size)] = np.nan
+        columns = [np.full(len(size), number), lane.rows, lane.x, size]
+        columns += [*(lane.profile - lane.background), *lane.background]
+        parts.append(pl.DataFrame(columns, schema=schema, orient="col", nan_to_null=True))
+    return pl.concat(parts)
