@@ -18,6 +18,16 @@ def _split_counts(value: object) -> object:
 
 
 Counts = Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_split_counts)]
+Orientation = Literal[
+    "upright",
+    "turned-right",
+    "upside-down",
+    "turned-left",
+    "mirrored",
+    "mirrored-turned-right",
+    "mirrored-upside-down",
+    "mirrored-turned-left",
+]
 Segmentation = Literal[
     "adaptive-shape",
     "adaptive-circle",
@@ -39,6 +49,16 @@ class MicroarraySettings(ImageSettings):
     spots: Counts | None = Field(
         default=None,
         description="Rows and columns of spots in a block, such as 20x21. Default: found.",
+    )
+    orientation: Orientation = Field(
+        default="upright",
+        description="How the slide lies in the image. Rows, columns and blocks count as if it were "
+        "turned back. A mirrored slide is flipped left to right before it is turned.",
+    )
+    gridding: Literal["slide", "lipori", "shao"] = Field(
+        default="slide",
+        description="How rows and columns are found: by one model of the whole slide, or block by "
+        "block as Lipori or Shao do.",
     )
     segmentation: Segmentation = Field(
         default="adaptive-shape", description="How a spot's pixels are told from its background."

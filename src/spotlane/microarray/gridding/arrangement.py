@@ -9,8 +9,18 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
+from spotlane.microarray.gridding.lattice import Lattice
+from spotlane.microarray.gridding.periodicity import neighbour_pairs
 from spotlane.microarray.gridding.pyramid import Floats
+
+# Across and down; None where a number is not known.
+Counts = tuple[int | None, int | None]
+# Pairs of spots by their indices, and how strongly each pair belongs to one block.
+Links = tuple[NDArray[np.intp], NDArray[np.intp], Floats]
+# As a number of blocks: any number but one.
+SEVERAL = 0
 
 SAMPLES = 5  # of a projection, per cell
 # A gap holds less than this share of a block's spots, and the margin less than the second.
@@ -18,6 +28,7 @@ GAP_LEVEL, MARGIN_LEVEL = 0.2, 0.05
 # Gaps are believed only where this many spots would be expected in them.
 GAP_SPOTS = 5.0
 NARROWEST_BLOCK = 1.5  # cells
+LONGEST_LINK, LINK_TOLERANCE = 3.6, 0.17  # cells
 MOST_BLOCKS = 64  # along one axis, unless more are asked for
 # The pins and the robot's steps need not be parallel: blocks may drift this far per cell.
 LARGEST_DRIFT = 0.08
@@ -48,8 +59,9 @@ class Arrangement:
 def arrange(
     uv: Floats,
     support: Floats,
-    counts: Sequence[tuple[int | None, int | None]] = ((None, None),),
-    limit: tuple[int | None, int | None] = (None, None),
+    lattice: Lattice,
+    counts: Sequence[Counts] = ((None, None),),
+    limit: Counts = (None, None),
 ) -> Arrangement:
     """Group (n, 2) spots, in cells, into blocks.
 
@@ -59,7 +71,11 @@ def arrange(
     """
     drift = [_drift(uv[:, axis], uv[:, 1 - axis], support) for axis in (0, 1)]
     straighten = np.array([[1, -drift[1]], [-drift[0], 1]])
-    projections = [_Projection(along, support) for along in (uv @ straighten).T]
+    links = _links(uv, support, np.abs(lattice.stagger))
+    projections = [
+        _Projection(along, support, link)
+        for along, link in zip((uv @ straighten).T, links, strict=True)
+    ]
 
     @cache
     def stretches(axis: int, count: int | None) -> Stretches:
@@ -96,10 +112,31 @@ def _drift(along: Floats, across: Floats, support: Floats) -> float:
     return float(slants[np.argmin(spread * (1 + 0.1 * np.abs(slants)))])
 
 
+def _links(uv: Floats, support: Floats, stagger: Floats) -> Iterator[Links]:
+    """For each axis, how each spot binds to the next one in its line.
+
+    A step of one cell ties the two into one block. A step that is no whole number of cells parts
+    them, which shows a boundary even where blocks nearly touch.
+    """
+    strong = np.flatnonzero(support > 0.3)
+    first, second = (strong[k] for k in neighbour_pairs(uv[strong], uv[strong], 6, LONGEST_LINK))
+    steps = uv[second] - uv[first]
+    straight = steps - stagger * np.rint(steps[:, ::-1])
+    miss = np.square(straight - np.rint(straight)).sum(axis=1)
+    fits = np.exp(-miss / (2 * LINK_TOLERANCE**2))
+    for axis in (0, 1):
+        along, across = steps[:, axis], steps[:, 1 - axis]
+        onward = np.flatnonzero((along > 0.7) & (np.abs(across) < 0.5 + stagger[1 - axis] / 2))
+        # Neighbours come nearest first.
+        k = onward[np.unique(first[onward], return_index=True)[1]]
+        bond = np.where(along[k] < 1.5, 2 * fits[k] - 1, np.minimum(2 * fits[k] - 1, 0))
+        yield first[k], second[k], bond * support[first[k]] * support[second[k]]
+
+
 class _Projection:
     """The spots' cover along one axis. Lengths inside this class are in samples."""
 
-    def __init__(self, along: Floats, support: Floats) -> None:
+    def __init__(self, along: Floats, support: Floats, links: Links) -> None:
         cover = _cover(along, support)
         crowded = cover @ cover / cover.sum()
         self.level = float(cover[cover > MARGIN_LEVEL * crowded].mean())
@@ -108,6 +145,12 @@ class _Projection:
         self.gain = (cover[start:stop] - GAP_LEVEL * self.level) / SAMPLES
         self.length = stop - start
         self.total = np.concatenate([[0], np.cumsum(self.gain)])
+        # Where the spots begin and end if the sparse fringe is dirt.
+        self.core = best_run(self.gain)
+        first, second, bond = links
+        index = np.clip(np.rint((along - self.zero) * SAMPLES), -1, self.length + 1).astype(int) + 1
+        opened, closed = (np.bincount(index[k], bond, self.length + 3) for k in (first, second))
+        self.cut = np.cumsum(opened - closed)[1:] / 2
 
     def divide(self, count: int | None, limit: int | None) -> Stretches:
         """The best division into `count` blocks, or into any number, at most `limit` cells wide."""
@@ -127,16 +170,21 @@ class _Projection:
         doubt = GAP_LEVEL * GAP_SPOTS
         if uneven and count in (None, len(uneven.centres)) and uneven.score > best.score + doubt:
             best = uneven
-        return best if count or best.score > single.score + doubt else single
+        return best if count is not None or best.score > single.score + doubt else single
 
-    def _sum_to(self, stop: Floats) -> Floats:
-        """The gain up to each sample. Beyond the spots there is only gap."""
-        inside = np.clip(stop, 0, self.length)
-        beyond = (stop - inside) * GAP_LEVEL * self.level / SAMPLES
-        return np.asarray(self.total[np.rint(inside).astype(int)] - beyond)
+    def _edges(self, at: Floats) -> tuple[Floats, Floats]:
+        """What a block scores by starting at each sample, and by ending there.
+
+        The sum of the two is the gain inside the block, less half of each link that it cuts.
+        """
+        inside = np.clip(at, 0, self.length)
+        index = np.rint(inside).astype(int)
+        before = self.total[index] - (at - inside) * GAP_LEVEL * self.level / SAMPLES
+        cut = np.where(at == inside, self.cut[index], 0)
+        return -before - cut, before - cut
 
     def _stretches(self, starts: Floats, width: float) -> Stretches:
-        score = (self._sum_to(starts + width) - self._sum_to(starts)).sum()
+        score = self._edges(starts)[0].sum() + self._edges(starts + width)[1].sum()
         return Stretches(self.zero + (starts + width / 2) / SAMPLES, width / SAMPLES, float(score))
 
     def _single(self, widest: int) -> Stretches:
@@ -148,22 +196,22 @@ class _Projection:
     ) -> Iterator[Stretches]:
         """The best evenly spaced blocks. Of a known number, the last third may show nothing."""
         showing = max(2, count - count // 3) if known else count
-        low = max(shortest, (self.length - 3 * SAMPLES) / count)
+        low = max(shortest, (self.core[1] - self.core[0] - 3 * SAMPLES) / count)
         high = max(self.length / (showing - 1), low + known)
-        periods = np.arange(low, high, max(1 / (count - 1), (high - low) / 400))
+        periods = np.arange(low, high, max(1 / (count - 1), (high - low) / 600))
         if not len(periods):
             return
-        slack = 2 * SAMPLES
-        edges = np.arange(-slack, min(widest, high) + slack + 1)
-        folded = sum(self._sum_to(edges + k * periods[:, None]) for k in range(count))
-        first = np.asarray(folded)[:, : 2 * slack + 1].argmin(axis=1)
-        width = edges - edges[first, None]
-        allowed = (width <= np.minimum(periods, widest)[:, None]) & (
-            width >= min(NARROWEST_BLOCK * SAMPLES, widest)
-        )
-        score = np.where(allowed, folded - np.take_along_axis(folded, first[:, None], 1), -np.inf)
-        k, last = np.unravel_index(score.argmax(), score.shape)
-        yield self._stretches(edges[first[k]] + periods[k] * np.arange(count), width[k, last])
+        slack, narrowest = 2 * SAMPLES, min(NARROWEST_BLOCK * SAMPLES, widest)
+        for begin in sorted({0, self.core[0]}):
+            edges = begin + np.arange(-slack, min(widest, high) + slack + 1)
+            at = edges + np.multiply.outer(np.arange(count), periods)[..., None]
+            starting, ending = (score.sum(axis=0) for score in self._edges(at))
+            first = starting[:, : 2 * slack + 1].argmax(axis=1)[:, None]
+            width = edges - edges[first]
+            allowed = (width >= narrowest) & (width <= np.minimum(periods, widest)[:, None])
+            score = np.where(allowed, ending + np.take_along_axis(starting, first, 1), -np.inf)
+            k, last = np.unravel_index(score.argmax(), score.shape)
+            yield self._stretches(edges[first[k]] + periods[k] * np.arange(count), width[k, last])
 
     def _uneven(self, widest: int) -> Stretches | None:
         """The covered stretches as they lie, if they are of one width."""

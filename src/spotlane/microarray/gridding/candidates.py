@@ -10,6 +10,8 @@ from spotlane.microarray.gridding.pyramid import Floats, Plane
 
 # The peaks of pure noise seldom pass the first value; those of a clear spot pass the second.
 NOISE_PEAK, CLEAR_PEAK = 0.35, 0.7
+# A spot that runs into its neighbours falls off less toward them.
+RIDGE_ALLOWANCE = 0.2
 # Angles at which a spot's surroundings are sampled.
 _TURN = np.linspace(0, 2 * np.pi, 8, endpoint=False)
 RING = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
@@ -47,8 +49,13 @@ def find_candidates(
     peak = ((response >= highest) & (response > floor))[1:-1, 1:-1]
     y, x = (index + 1 for index in np.divmod(np.flatnonzero(peak), max(peak.shape[1], 1)))
     xy = np.column_stack([x, y]) + peak_offsets(response, x, y)
-    weight = np.minimum((response[y, x] - NOISE_PEAK) / (CLEAR_PEAK - NOISE_PEAK), 1)
-    found = Candidates(xy, weight.astype(float), sign * _contrast(plane, xy, radius))
+    # An edge of the slide or a fibre scores 2/pi all along. Only a disc falls off on every side.
+    around = sample(response, xy[:, None] + radius * RING)
+    fall = response[y, x] - (around[:, :4] + around[:, 4:]).max(axis=1, initial=-2) / 2
+    roundness = np.minimum(response[y, x], fall + RIDGE_ALLOWANCE).astype(float)
+    xy, roundness = xy[roundness > floor], roundness[roundness > floor]
+    weight = np.minimum((roundness - NOISE_PEAK) / (CLEAR_PEAK - NOISE_PEAK), 1)
+    found = Candidates(xy, weight, sign * _contrast(plane, xy, radius))
     return found.take(found.contrast > 0)
 
 

@@ -8,10 +8,12 @@ from scipy.ndimage import gaussian_filter
 
 from spotlane.microarray.gridding.candidates import peak_offsets
 from spotlane.microarray.gridding.pyramid import Floats, Plane
-from spotlane.microarray.gridding.seating import SPOT_SCATTER, Blocks, Chart
+from spotlane.microarray.gridding.seating import Blocks, Chart
 
 # In cells: the distance over which neighbours share a displacement.
 SMOOTHNESS = 2.5
+# In cells: how far from its place a spot can lie and still count.
+WIDEST_MISS = 0.28
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +47,30 @@ def bend(chart: Chart, blocks: Blocks, margin: tuple[int, int] = (0, 0)) -> Mesh
     inside = np.pad(blocks.masks, [(0, 0), (margin[1],) * 2, (margin[0],) * 2])
     uv = rigid
     for _ in range(3):
-        spot, occupancy = _look(chart, uv)
-        weight = occupancy * inside
-        uv = rigid + _smooth_shift(chart.uv[spot] - rigid, weight)
-    spot, occupancy = _look(chart, uv)
+        spot, occupancy = _look(chart, uv, WIDEST_MISS)
+        uv = rigid + _smooth_shift(chart.uv[spot] - rigid, occupancy * inside)
+    # The better the print, the closer to its place a spot must be: that shuts out more dirt.
+    misses = np.hypot(*(chart.uv[spot] - uv)[inside & (occupancy > 0.2)].T)
+    tolerance = (
+        min(max(3.5 * np.median(misses), WIDEST_MISS / 2), WIDEST_MISS)
+        if len(misses)
+        else WIDEST_MISS
+    )
+    spot, occupancy = _look(chart, uv, tolerance)
     # A block's margin may lie over its neighbour, whose spots are not its to claim.
     taken = np.zeros(len(chart.uv) + 1, bool)
     taken[spot[inside & (occupancy > 0.1)]] = True
     occupancy[taken[spot] & ~inside] = 0
-    between = (_look(chart, uv + half) for half in np.eye(2)[::-1] / 2)
+    between = (_look(chart, uv + half, tolerance) for half in np.eye(2)[::-1] / 2)
     down, across = (np.where(taken[other], 0, share) for other, share in between)
     return Mesh(margin, uv, spot, occupancy, (down, across))
 
 
-def _look(chart: Chart, uv: Floats) -> tuple[NDArray[np.intp], Floats]:
+def _look(chart: Chart, uv: Floats, tolerance: float) -> tuple[NDArray[np.intp], Floats]:
     spot = chart.spot_at(uv)
     du, dv = np.moveaxis(chart.uv[spot] - uv, -1, 0)
     # Flat-topped, so that ordinary scatter costs a spot nothing.
-    near = np.exp(-np.square((du * du + dv * dv) / (2.5 * SPOT_SCATTER**2)))
+    near = np.exp(-np.square((du * du + dv * dv) / tolerance**2))
     return spot, np.where(spot >= 0, chart.spots.weight[spot] * near, 0)
 
 

@@ -9,50 +9,83 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.microarray.gridding.arrangement import best_run
+from spotlane.microarray.gridding.arrangement import Counts, best_run
 from spotlane.microarray.gridding.deformation import Mesh, bend
 from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
+from spotlane.microarray.gridding.sightings import ANCHOR
 
 MARGIN = 3  # lines looked at beyond each side of a block
-# A line exists if its spots exceed chance by all of: half a spot, three deviations of chance, and
-# this share of a typical line, since tails and ghosts come with the spots.
-LEAST_SPOTS, DEVIATIONS, LEAST_SHARE = 0.5, 3.0, 0.02
+# A line exists if its spots exceed chance by three deviations, and by this share of a typical
+# line, since tails and ghosts come with the spots.
+DEVIATIONS, LEAST_SHARE = 3.0, 0.02
+# It also needs one spot with this share of the typical contrast, or two that are fainter.
+DISTINCT, ONE_SPOT, TWO_SPOTS = 0.5, 0.5, 1.7
 # In spots: what it takes to believe in a line beyond an empty one.
 EMPTY_LINE_COST = 0.25
 
-Limit = tuple[int | None, int | None]
 
-
-def trim(chart: Chart, blocks: Blocks, limit: Limit) -> Blocks:
+def trim(chart: Chart, blocks: Blocks, limit: Counts) -> Blocks:
     """Seat equal blocks and cut them to the lines that show, at most `limit` (columns, rows)."""
+    blocks = seat(chart, blocks)
     for _ in range(4):
-        blocks = seat(chart, blocks)
         across, down = (
             MARGIN + max((most or 0) - size, 0)
             for most, size in zip(limit, blocks.size, strict=True)
         )
         mesh = bend(chart, blocks, (across, down))
-        columns, rows = (_printed(line_excess(mesh, axis), limit[axis]) for axis in (0, 1))
-        first = (columns.start - across, rows.start - down)
-        if first == (0, 0) and (len(columns), len(rows)) == blocks.size:
-            break
-        blocks = blocks.recut(first, np.ones((len(blocks.origins), len(rows), len(columns)), bool))
+        columns, rows = (_printed(line_excess(chart, mesh, axis), limit[axis]) for axis in (0, 1))
+        cut = _cut(blocks, (columns.start - across, rows.start - down), (len(columns), len(rows)))
+        if cut.size == blocks.size and np.array_equal(cut.origins, blocks.origins):
+            cut = _narrower(chart, blocks, mesh)
+            if cut is blocks:
+                break
+        blocks = seat(chart, cut)
     return blocks
 
 
-def line_excess(mesh: Mesh, axis: int) -> Floats:
+def _cut(blocks: Blocks, first: tuple[int, int], size: tuple[int, int]) -> Blocks:
+    return blocks.recut(first, np.ones((len(blocks.origins), size[1], size[0]), bool))
+
+
+def _narrower(chart: Chart, blocks: Blocks, mesh: Mesh) -> Blocks:
+    """Blocks a line smaller, if those hold the same spots; else the same blocks.
+
+    In a comb that is too wide some blocks sit left and some right, so that both outer lines show.
+    """
+    occupancy = mesh.occupancy[mesh.inner]
+    for axis in (0, 1):
+        lines = occupancy.sum(axis=(0, 1 + axis))
+        weaker = min(lines[0], lines[-1])
+        if (
+            len(blocks.origins) == 1
+            or lines[0] + lines[-1] > 1.6 * np.median(lines)
+            or len(lines) < 3
+        ):
+            continue
+        step = np.eye(2, dtype=int)[axis]
+        first = step * (lines[0] == weaker)
+        narrow = seat(chart, _cut(blocks, tuple(first), tuple(blocks.size - step)))
+        if occupancy.sum() - bend(chart, narrow).occupancy.sum() < weaker / 2:
+            return narrow
+    return blocks
+
+
+def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     """For each column (`axis` 0) or row (1), margins included: its spots beyond reasonable doubt."""
     lines, inner = list(mesh.inner), mesh.inner[2 - axis]
     lines[2 - axis] = slice(None)
-    on, off = (
+    contrast = chart.spots.contrast
+    distinct = contrast[mesh.spot] > DISTINCT * np.median(contrast[chart.spots.support > ANCHOR])
+    on, clear, off = (
         values[tuple(lines)].sum(axis=(0, 1 + axis))
-        for values in (mesh.occupancy, mesh.chance[axis])
+        for values in (mesh.occupancy, mesh.occupancy * distinct, mesh.chance[axis])
     )
     # Dirt is counted between the cells of the same line, so that a scratch or an edge cancels.
     chance = np.maximum(off, np.median(off))
     doubt = np.maximum(DEVIATIONS * np.sqrt(chance / 2), LEAST_SHARE * np.median(on[inner]))
-    return np.asarray(on - chance - np.maximum(doubt, LEAST_SPOTS))
+    beyond = np.maximum(on - np.maximum(doubt, TWO_SPOTS), clear - np.maximum(doubt, ONE_SPOT))
+    return np.asarray(beyond - chance)
 
 
 def _printed(excess: Floats, limit: int | None) -> range:
@@ -64,7 +97,7 @@ def _printed(excess: Floats, limit: int | None) -> range:
     return range(start, stop)
 
 
-def pad(chart: Chart, blocks: Blocks, masks: NDArray[np.bool_], image: tuple[int, int]) -> Blocks:
+def pad(chart: Chart, blocks: Blocks, masks: NDArray[np.bool_], image: tuple[int, ...]) -> Blocks:
     """Extend blocks that were cut to their visible lines to the full shape of `masks`.
 
     The masks' empty positions decide where the lines lie in that shape, then the edges of the
@@ -74,11 +107,7 @@ def pad(chart: Chart, blocks: Blocks, masks: NDArray[np.bool_], image: tuple[int
     columns, rows = blocks.size
     windows = np.lib.stride_tricks.sliding_window_view(masks, (rows, columns), axis=(1, 2))
     named = np.einsum("bvurc,brc->vu", windows, mesh.occupancy)
-    shifts = np.argwhere(named > named.max() - 1.5 * LEAST_SPOTS)
-    options = [
-        blocks.recut((-int(u), -int(v)), masks)
-        for v, u in shifts[np.argsort(shifts.sum(axis=1), kind="stable")]
-    ]
+    options = [blocks.recut((-u, -v), masks) for u, v in _best_shifts(named)]
     chosen = next((option for option in options if _in_view(option, image)), options[0])
     if chosen is options[0]:
         return chosen
@@ -86,7 +115,21 @@ def pad(chart: Chart, blocks: Blocks, masks: NDArray[np.bool_], image: tuple[int
     return replace(chosen, confidence=chosen.confidence / 2)
 
 
-def _in_view(blocks: Blocks, image: tuple[int, int]) -> bool:
+def slide_to_names(chart: Chart, blocks: Blocks) -> Blocks:
+    """Shift all blocks by the whole cells that put most spots on printed positions."""
+    occupancy = bend(chart, blocks, (MARGIN, MARGIN)).occupancy
+    windows = np.lib.stride_tricks.sliding_window_view(occupancy, blocks.masks.shape[1:], (1, 2))
+    named = np.einsum("bvurc,brc->vu", windows, blocks.masks)
+    u, v = _best_shifts(named[::-1, ::-1])[0]
+    return blocks.recut((MARGIN - u, MARGIN - v), blocks.masks)
+
+
+def _best_shifts(named: Floats) -> list[tuple[int, int]]:
+    """The (u, v) of the counts that are within a spot of the highest, from the least shift on."""
+    return sorted(((int(u), int(v)) for v, u in np.argwhere(named > named.max() - 0.75)), key=sum)
+
+
+def _in_view(blocks: Blocks, image: tuple[int, ...]) -> bool:
     corners = (np.array(blocks.size) - 1) * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     xy = blocks.lattice.to_pixels(blocks.origins[:, None] + corners)
     return bool(((xy >= 0) & (xy < image[::-1])).all())

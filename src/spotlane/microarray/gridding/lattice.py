@@ -2,22 +2,15 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import get_args
 
 import numpy as np
 
 from spotlane.microarray.gridding.pyramid import Floats
+from spotlane.microarray.settings import Orientation
 
-# Quarter turns clockwise, after which a mirrored slide's columns run the other way.
-ORIENTATIONS = {
-    "upright": (0, False),
-    "turned-right": (1, False),
-    "upside-down": (2, False),
-    "turned-left": (3, False),
-    "mirrored": (0, True),
-    "mirrored-turned-right": (1, True),
-    "mirrored-upside-down": (2, True),
-    "mirrored-turned-left": (3, True),
-}
+# Four quarter turns clockwise, then the same four of a mirrored slide.
+ORIENTATIONS: tuple[str, ...] = get_args(Orientation)
 # Rows and columns meet within about 20 degrees of a right angle.
 LARGEST_COSINE = 0.35
 
@@ -52,7 +45,7 @@ class Lattice:
 
     def oriented(self, orientation: str) -> "Lattice":
         """The frame in which a slide that lies so in the image counts its rows and columns."""
-        turns, mirrored = ORIENTATIONS[orientation]
+        mirrored, turns = divmod(ORIENTATIONS.index(orientation), 4)
         steps = np.linalg.matrix_power([[0, 1], [-1, 0]], turns) @ self.steps
         along, down = self.stagger
         stagger = (down, along) if turns % 2 else (along, down)

@@ -62,7 +62,9 @@ def find_periodicity(points: Candidates, radius: float) -> Periodicity | None:
     weight = points.weight[first] * share * count / len(chosen)
 
     bases = _propose_bases(_frequent_steps(steps, weight, radius), radius)
-    promise = [weight @ np.log1p(_odds(steps, b, FIRST_SCATTER * radius)[0]) for b in bases]
+    promise = [
+        weight @ np.log1p(_odds(steps, b, FIRST_SCATTER * radius)[0]) + _prior(b) for b in bases
+    ]
     best = None
     for k in np.argsort(promise)[::-1][:REFINED_BASES]:
         basis, scatter, evidence, fits = _refine(steps, weight, bases[k], radius)
@@ -131,6 +133,13 @@ def _same_lattice(basis: Floats, other: Floats) -> bool:
     return bool(np.abs(change - whole).max() < 0.06 and round(abs(np.linalg.det(whole))) == 1)
 
 
+def _prior(basis: Floats) -> float:
+    """The log prior of a lattice: most arrays are square or hexagonal."""
+    a, b = np.hypot(*basis.T)
+    cosine = abs(basis[0] @ basis[1]) / (a * b)
+    return 0.0 if abs(a / b - 1) < 0.05 and min(cosine, abs(cosine - 0.5)) < 0.05 else -4.0
+
+
 def _odds(steps: Floats, basis: Floats, scatter: float) -> tuple[Floats, Floats, Floats]:
     """Per step: its density on the lattice over that by chance, its cell, its squared miss."""
     cell = np.rint(steps @ np.linalg.inv(basis))
@@ -163,4 +172,4 @@ def _refine(
     evidence = weight @ np.log(share * odds + 1 - share)
     # Any three points lie on some lattice, so three of them prove nothing.
     spare = max(weight.sum() - 3, 0) / max(weight.sum(), 3)
-    return basis, float(scatter), float(evidence * spare), fits
+    return basis, float(scatter), float(evidence * spare) + _prior(basis), fits

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.microarray.gridding.lattice import Lattice
+from spotlane.microarray.gridding.periodicity import neighbour_pairs
 from spotlane.microarray.gridding.pyramid import Floats, Plane
 from spotlane.microarray.gridding.sightings import Sightings
 
@@ -28,14 +29,23 @@ class Blocks:
 
     Attributes:
         origins: (blocks, 2) the (u, v) of each block's first cell.
+        expected: Likewise, where the pattern of all the blocks puts it.
         masks: (blocks, rows, columns) True where a spot may be.
         confidence: (blocks,) the chance that each is seated right, relative to the others.
+        spacing: For an uneven print, how far each column and each row is out of step, in cells.
     """
 
     lattice: Lattice
     origins: Floats
+    expected: Floats
     masks: NDArray[np.bool_]
     confidence: Floats
+    spacing: tuple[Floats, Floats] | None = None
+
+    @classmethod
+    def nominal(cls, lattice: Lattice, origins: Floats, masks: NDArray[np.bool_]) -> "Blocks":
+        """Blocks that have yet to be seated."""
+        return cls(lattice, origins, origins, masks, np.ones(len(origins)))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -47,14 +57,31 @@ class Blocks:
         lines = (
             range(-extra, count + extra) for count, extra in zip(self.size, margin, strict=True)
         )
-        return self.origins[:, None, None] + self.lattice.offsets(*lines)
+        offsets = self.lattice.offsets(*lines)
+        if self.spacing is not None:
+            across, down = (
+                np.pad(*pair, "edge") for pair in zip(self.spacing, margin, strict=True)
+            )
+            offsets += np.stack(np.meshgrid(across, down), axis=-1)
+        return self.origins[:, None, None] + offsets
 
     def recut(self, first: tuple[int, int], masks: NDArray[np.bool_]) -> "Blocks":
         """Blocks of another shape that start at column and row `first` of these."""
         column, row = first
         shift = self.lattice.offsets(range(column, column + 1), range(row, row + 1))[0, 0]
         lattice = self.lattice.restaggered() if (shift != first).any() else self.lattice
-        return Blocks(lattice, self.origins + shift, masks, self.confidence)
+        spacing = None
+        if self.spacing is not None:
+            across, down = (
+                np.take(out_of_step, start + np.arange(count), mode="clip")
+                for out_of_step, start, count in zip(
+                    self.spacing, first, masks.shape[:0:-1], strict=True
+                )
+            )
+            spacing = across, down
+        return Blocks(
+            lattice, self.origins + shift, self.expected + shift, masks, self.confidence, spacing
+        )
 
 
 class Chart:
@@ -113,30 +140,28 @@ def _seat(chart: Chart, blocks: Blocks) -> tuple[float, Blocks]:
     corner = offsets.min(axis=(0, 1))
     teeth = np.rint((offsets - corner) * SAMPLES).astype(int)
     places, scores = [], []
-    for origin, mask in zip(blocks.origins, blocks.masks, strict=True):
+    for origin, mask in zip(blocks.expected, blocks.masks, strict=True):
         comb = np.zeros(teeth.max(axis=(0, 1))[::-1] + 1, np.float32)
         comb[teeth[..., 1], teeth[..., 0]] = mask
         at, score = chart.scores(comb, origin + corner, reach)
         places.append(at.reshape(-1, 2) - corner)
         scores.append(SPOT_EVIDENCE * score.ravel())
-    total, origins, confidence = _weigh(np.array(places), np.array(scores, float), blocks.origins)
-    return total, replace(blocks, origins=origins, confidence=confidence)
+    return _weigh(np.array(places), np.array(scores, float), blocks)
 
 
 def _reach(blocks: Blocks) -> Floats:
     """How far, along u and v, a block may move before it could take its neighbour's spots."""
-    apart = np.abs(blocks.origins[:, None] - blocks.origins)
-    np.einsum("iij->ij", apart)[:] = np.inf
-    gaps = apart - blocks.size
-    beside = gaps[..., ::-1] < -0.5 * np.array(blocks.size[::-1])
-    return np.asarray(
-        np.clip(np.where(beside, gaps, np.inf).min(axis=(0, 1)) + 0.5, 0.6, LONGEST_REACH)
-    )
+    size = np.array(blocks.size)
+    first, second = neighbour_pairs(blocks.expected / size, blocks.expected / size, 8, np.inf)
+    gaps = np.abs(blocks.expected[first] - blocks.expected[second]) - size
+    beside = gaps[:, ::-1] < -size[::-1] / 2
+    nearest = gaps.min(axis=0, where=beside, initial=np.inf)
+    return np.asarray(np.clip(nearest + 0.5, 0.6, LONGEST_REACH))
 
 
-def _weigh(places: Floats, scores: Floats, nominal: Floats) -> tuple[float, Floats, Floats]:
+def _weigh(places: Floats, scores: Floats, blocks: Blocks) -> tuple[float, Blocks]:
     """Choose among each block's (blocks, k, 2) places, learning the blocks' pattern meanwhile."""
-    each = np.arange(len(nominal))
+    nominal, each = blocks.expected, np.arange(len(places))
     expected, scatter = nominal, 2 * BLOCK_SCATTER
     for _ in range(4):
         # Student's t with four degrees of freedom: now and then a pin is badly bent.
@@ -148,7 +173,8 @@ def _weigh(places: Floats, scores: Floats, nominal: Floats) -> tuple[float, Floa
         confidence = (chance * (np.maximum(du, dv) < 0.45)).sum(axis=1) / chance.sum(axis=1)
         evidence = np.minimum(scores.max(axis=1) / (3 * SPOT_EVIDENCE), 1) * confidence
         expected, scatter = _pattern(origins, nominal, evidence)
-    return float(odds.max(axis=1).sum()), origins, confidence
+    seated = replace(blocks, origins=origins, expected=expected, confidence=confidence)
+    return float(odds.max(axis=1).sum()), seated
 
 
 def _pattern(origins: Floats, nominal: Floats, evidence: Floats) -> tuple[Floats, float]:

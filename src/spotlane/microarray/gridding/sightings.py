@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from spotlane.errors import AnalysisError
@@ -62,11 +63,12 @@ def sight_spots(pyramid: Pyramid, spots: Survey) -> Sightings:
     omt *= spots.sign
 
     xy, basis = to_image(found.xy, octave), spots.basis
-    support = found.weight * (found.contrast > 0.5 * spots.contrast)
+    distinct = found.contrast > 0.5 * spots.contrast
+    weight = found.weight * distinct
     for _ in range(2):
-        agreement = _agreement(xy, _anchors(xy, support), basis)
+        agreement = _agreement(xy, distinct, _anchors(xy, weight), basis)
         weight = _learn_weights(found, agreement, spots.contrast)
-        support = weight * np.clip(2 * agreement, 0, 1)
+    support = weight * np.clip(2 * agreement, 0, 1)
     basis = _refine_basis(_anchors(xy, support), basis)
     reach = min(0.6 * np.hypot(*basis.T).min() / 2**octave, 2 * radius)
     size = _measure_radius(plane, found.take(support > ANCHOR), reach, spots.sign) * 2**octave
@@ -90,12 +92,16 @@ def _fit(steps: Floats, basis: Floats) -> tuple[Floats, Floats]:
     return cells, np.exp(-(du * du + dv * dv) / (2 * TOLERANCE**2))
 
 
-def _agreement(xy: Floats, anchors: Floats, basis: Floats) -> Floats:
+def _agreement(xy: Floats, distinct: NDArray[np.bool_], anchors: Floats, basis: Floats) -> Floats:
     """How well each point keeps step with the anchors near it: 0 by chance, at most about 1."""
     first, second = neighbour_pairs(xy, anchors, NEIGHBOURS, REACH * np.hypot(*basis.T).max())
-    fits = _fit(anchors[second] - xy[first], basis)[1]
+    cells, fits = _fit(anchors[second] - xy[first], basis)
     count = np.bincount(first, minlength=len(xy))
-    return np.bincount(first, fits - CHANCE, len(xy)) / np.maximum(count, 2)
+    mean = np.bincount(first, fits - CHANCE, len(xy)) / np.maximum(count, 2)
+    # Duplicates printed side by side vouch for each other, wherever the pair lies.
+    adjacent = np.abs(cells).sum(axis=1) == 1
+    twin = np.minimum(np.bincount(first, fits * adjacent, len(xy)), 1)
+    return np.asarray(np.where(distinct & (twin > 0.7), np.maximum(mean, twin / 2), mean))
 
 
 def _refine_basis(anchors: Floats, basis: Floats) -> Floats:

@@ -1,0 +1,2 @@
+def regrid_blocks(image, grid, method):
+    return grid

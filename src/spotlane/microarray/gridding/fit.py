@@ -1,0 +1,62 @@
+"""Seated blocks, with what they make of the spots: the measure by which rivals are compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.microarray.gridding.deformation import Mesh, bend
+from spotlane.microarray.gridding.pyramid import Floats
+from spotlane.microarray.gridding.seating import Blocks, Chart
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One reading of a chart."""
+
+    chart: Chart
+    blocks: Blocks
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        return bend(self.chart, self.blocks, (1, 1))
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """(blocks, rows, columns) the weight of the spot on each cell."""
+        return self.mesh.occupancy[self.mesh.inner]
+
+    @cached_property
+    def placed(self) -> Floats:
+        """(spots,) the support of each sighted spot that lies on a printed cell; 0 for the rest."""
+        on_cell = np.zeros(len(self.chart.uv), bool)
+        on_cell[self.mesh.spot[self.mesh.inner][self.blocks.masks & (self.occupancy > 0)]] = True
+        return self.chart.spots.support * on_cell
+
+    @cached_property
+    def owner(self) -> NDArray[np.intp]:
+        """(spots,) the block whose outline holds each sighted spot, or -1."""
+        uv, owner = self.chart.uv, np.full(len(self.chart.uv), -1)
+        order = np.argsort(uv[:, 1])
+        cells = self.mesh.uv[self.mesh.inner]
+        low, high = cells.min(axis=(1, 2)) - 0.5, cells.max(axis=(1, 2)) + 0.5
+        starts, stops = np.searchsorted(uv[order, 1], [low[:, 1], high[:, 1]])
+        for block, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+            band = order[start:stop]
+            owner[band[(uv[band, 0] > low[block, 0]) & (uv[band, 0] < high[block, 0])]] = block
+        return owner
+
+    @property
+    def explained(self) -> float:
+        """The share of the spots that have a place."""
+        return float(self.placed.sum() / self.chart.spots.support.sum())
+
+    def advantage(self, other: "Fit") -> float:
+        """How far this places more spots than another fit does, in deviations (McNemar's test)."""
+        difference = self.placed - other.placed
+        return float(difference.sum() / np.sqrt(np.abs(difference).sum() + 1))
+
+    def beats(self, other: "Fit") -> bool:
+        """Whether this places so many more spots that dirt cannot account for it."""
+        return self.advantage(other) > 1.5 and self.explained > other.explained + 0.03
