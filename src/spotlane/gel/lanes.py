@@ -39,7 +39,7 @@ class Lane:
     """One loaded lane: its centre line, and its place on the gel.
 
     Attributes:
-        tie_points: (k, 2) x and y in pixels, k >= 2, with y rising from the tier's top to its bottom.
+        tie_points: (k, 2) x and y in pixels, k >= 2, from the tier's top to its bottom.
         width: Width of the lane's bands in pixels, along an image row.
         tier: Which row of wells the lane starts from, from 1 at the top.
         well: Position in the comb, from 1 at the tier's first loaded lane. Empty wells count.

@@ -8,3 +8,9 @@ from .well import bead_well as bead_well
 from .well import scatter_beads as scatter_beads
 from .slab import BenchGel as BenchGel
 from .slab import bench_gel as bench_gel
+from .patterns import BeadPatterns as BeadPatterns
+from .patterns import bead_patterns as bead_patterns
+from .plate import Plate as Plate
+from .plate import assay_plate as assay_plate
+from .scan import Scan as Scan
+from .scan import four_colour_scan as four_colour_scan

@@ -1,0 +1,107 @@
+"""Four-colour scans, up to their lanes: rows are scans in time, columns places on the gel."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.gel.lanes import Gel
+from spotlane.gel.peaks import BandCentres, find_band_centres
+from spotlane.gel.settings import GelSettings
+from spotlane.gel.tracking.tracker import track_lanes
+from spotlane.gel.unmixing import Crosstalk, checked_crosstalk, estimate_crosstalk, unmix
+from spotlane.io.images import Image
+
+# Imagers take up to three or four channels of a blot too, so the count alone does not decide.
+FEWEST_DYES = 4
+# A run is recorded for hours: its image is this much taller than wide, or else holds this many
+# times its bands' thickness. A bench gel resolves less than half as many.
+TALL, RESOLVED = 1.8, 250
+# A band's edges lie this much further apart than its half-height points.
+EDGE_TO_EDGE = 1.15
+
+
+def is_scan(image: Image, settings: GelSettings | None = None) -> bool:
+    """Whether an image is a sequencer's record of a run, and not a picture of a gel or blot."""
+    if settings is not None and (settings.kind != "auto" or settings.crosstalk is not None):
+        return settings.kind != "bench"
+    if image.colour or len(image.pixels) < FEWEST_DYES:
+        return False
+    height, width = image.shape
+    if height >= TALL * width:
+        return True
+    total = image.pixels.sum(0, dtype=np.float32)
+    bands = find_band_centres(-total if _bands_are_dark(total) else total)
+    return len(bands.xy) > 0 and bool(height > RESOLVED * bands.usual_size[1])
+
+
+def prepare_scan(image: Image, settings: GelSettings) -> Gel:
+    """Make the bands positive and unmix the dyes. The result has no lanes yet."""
+    planes = image.pixels.astype(np.float32)
+    total = planes.sum(0)
+    dark = _bands_are_dark(total) if settings.polarity == "auto" else settings.polarity == "dark"
+    saturated = _clipped(image, dark)
+    if dark:
+        planes, total = planes.max() - planes, -total
+
+    if settings.crosstalk is not None:
+        crosstalk = Crosstalk(checked_crosstalk(settings.crosstalk, len(planes)))
+    elif len(planes) == 1:
+        crosstalk = Crosstalk(np.eye(1))
+    else:
+        crosstalk = estimate_crosstalk(planes, _unclipped(find_band_centres(total), saturated))
+    warnings = tuple(
+        f"Dye {dye} has too few bands of its own to measure its crosstalk, so any that it has may "
+        "show in other dyes too. If it was used, give the instrument's matrix as crosstalk."
+        for dye in crosstalk.unseen
+    )
+    dyes = unmix(planes, crosstalk.matrix)
+    return Gel(dyes, image.channels, saturated, (), warnings, dark, crosstalk.matrix)
+
+
+def find_scan_lanes(gel: Gel, settings: GelSettings) -> Gel:
+    """Find the band centres of all dyes together, and track the lanes through them."""
+    total = gel.signal.sum(0)
+    bands = find_band_centres(total)
+    lanes = track_lanes(bands.xy, (total.shape[0], total.shape[1]), settings.tracking)
+    width = float(EDGE_TO_EDGE * bands.usual_size[0])
+    found = replace(gel, lanes=tuple(replace(lane, width=width) for lane in lanes))
+    return replace(found, warnings=gel.warnings + _left_out(found, bands))
+
+
+def _left_out(gel: Gel, bands: BandCentres) -> tuple[str, ...]:
+    """A warning of clear bands on no lane: one or two alone cannot be told from dust."""
+    x, y = bands[bands.height > np.median(bands.height) / 3].xy.T
+    distance = abs(gel.tracks[:, y.round().astype(np.intp)] - x).min(0)
+    lost = np.flatnonzero(distance > gel.lanes[0].width)
+    if not len(lost):
+        return ()
+    return (
+        f"Marks like bands lie on no lane and are not measured: {len(lost)} in all, the first at "
+        f"x = {x[lost[0]]:.0f}, y = {y[lost[0]]:.0f}. If they belong to a sample, draw its lane.",
+    )
+
+
+def _bands_are_dark(plane: NDArray[np.float32]) -> bool:
+    """Bands are the minority of each row, and their strengths have a long tail."""
+    rows = plane[:: len(plane) // 256 + 1]
+    low, middle, high = np.quantile(rows - np.median(rows, axis=0), [0.002, 0.5, 0.998])
+    return bool(middle - low > high - middle)
+
+
+def _clipped(image: Image, dark: bool) -> NDArray[np.bool_] | None:
+    """Where any channel clipped. Unmixing spreads the error there to every dye."""
+    if dark:
+        clipped = image.pixels.min(0) == 0
+    elif image.saturation is not None:
+        clipped = image.pixels.max(0) >= image.saturation
+    else:
+        return None
+    return clipped if clipped.any() else None
+
+
+def _unclipped(bands: BandCentres, saturated: NDArray[np.bool_] | None) -> BandCentres:
+    if saturated is None:
+        return bands
+    x, y = bands.xy.round().astype(np.intp).T
+    return bands[~saturated[y, x]]

@@ -1,0 +1,102 @@
+"""Which wells were loaded, and how many empty ones lie between them."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.errors import AnalysisError
+from spotlane.gel.tracking.fitting import fit_lanes, settle_lanes
+from spotlane.gel.tracking.model import ModelLanes, Peaks, bound_peaks, index_peaks
+
+# A lane's peaks lie within this many spacings of it, and two lanes at least this far apart.
+ON_LANE = 0.2
+APART = 0.6
+# The chance that stray peaks alone make an empty well look loaded.
+FALSE_LANE = 1e-4
+
+NO_LANES = (
+    "The bands do not line up in lanes. Check that the lanes run from top to bottom, "
+    "or draw them with `spotlane review`."
+)
+
+
+def lanes_on_comb(peaks: NDArray[np.float64], wells: NDArray[np.float64], ties: int) -> ModelLanes:
+    """A lane through the peaks (x, t) of each well; `wells` (n,) is NaN for strays."""
+    numbers, counts = np.unique(wells[~np.isnan(wells)], return_counts=True)
+    if not len(numbers):
+        raise AnalysisError(NO_LANES)
+    # Wells with far fewer peaks than most are left to `count_lanes`, which can test them.
+    numbers = numbers[counts >= np.median(np.repeat(counts, counts)) / 4]
+    kept = np.isin(wells, numbers)
+    peaks, owner = peaks[kept], np.searchsorted(numbers, wells[kept])
+    centres = np.bincount(owner, peaks[:, 0]) / np.bincount(owner)
+    straight = ModelLanes(np.repeat(centres[:, None], ties, axis=1), numbers.astype(np.int64))
+    indexed = index_peaks(peaks, ties)
+    lanes = fit_lanes(straight, indexed, owner[indexed.order], np.ones(len(owner)))
+    return settle_lanes(lanes, indexed)
+
+
+def count_lanes(guides: ModelLanes, peaks: Peaks) -> ModelLanes:
+    """The loaded lanes: wherever more peaks line up along the guides than strays would.
+
+    A lane need not sit on the comb: one that is off it is found between its neighbours.
+    """
+    place = np.sort(_comb_places(guides, peaks))
+    support = np.searchsorted(place, place + ON_LANE) - np.searchsorted(place, place - ON_LANE)
+    centres = _summits(place, support)
+    nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, place)
+    counts = np.bincount(nearest, abs(place - centres[nearest]) < ON_LANE, len(centres))
+
+    centres = centres[counts >= _least_count(_stray_rate(place, guides.wells) * 2 * ON_LANE)]
+    if not len(centres):
+        raise AnalysisError(NO_LANES)
+    wells = np.cumsum(np.r_[1, np.maximum(np.diff(centres).round(), 1)]).astype(np.int64)
+    beyond = centres - centres.clip(guides.wells[0], guides.wells[-1])
+    x = np.column_stack([np.interp(centres, guides.wells, tie) + beyond for tie in guides.x.T])
+    return ModelLanes(x, wells)
+
+
+def _comb_places(guides: ModelLanes, peaks: Peaks) -> NDArray[np.float64]:
+    """Each peak's well number, with a fraction, as the lanes that bound it give it."""
+    following, before, after = bound_peaks(guides.x, peaks)
+    wells = guides.wells
+    place = np.where(following == 0, wells[0] - after, wells[-1] + before)
+    inner = (following > 0) & (following < len(wells))
+    share = before[inner] / (before + after)[inner]
+    place[inner] = np.interp(following[inner] - 1 + share, np.arange(len(wells)), wells)
+    return np.asarray(place)
+
+
+def _summits(place: NDArray[np.float64], support: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The centres of the densest groups among sorted places, no two closer than APART."""
+    free = np.ones(len(place), np.bool_)
+    centres = []
+    for n in np.argsort(-support, kind="stable"):
+        if free[n]:
+            start, stop = np.searchsorted(place, place[n] + np.array([-ON_LANE, ON_LANE]))
+            centres.append(place[start:stop].mean())
+            start, stop = np.searchsorted(place, centres[-1] + np.array([-APART, APART]))
+            free[start:stop] = False
+    return np.sort(centres)
+
+
+def _stray_rate(place: NDArray[np.float64], wells: NDArray[np.int64]) -> float:
+    """Stray peaks per spacing, from those in the middle fifths between the comb's teeth."""
+    inside = place[(place > wells[0] - 0.5) & (place < wells[-1] + 0.5)]
+    between = np.bincount(
+        (inside[abs(inside % 1 - 0.5) < 0.2] - wells[0] + 1).astype(np.intp),
+        minlength=wells[-1] - wells[0] + 2,
+    )
+    # A lane off the comb must not pass for strays.
+    between = np.minimum(between, 3 * np.median(between) + 2)
+    return float((between.sum() + 0.5) / (0.4 * max(len(between), 20)))
+
+
+def _least_count(expected: float) -> int:
+    """The fewest peaks that a Poisson count with this mean reaches less often than FALSE_LANE."""
+    count, tail = 0, 1.0
+    while tail > FALSE_LANE:
+        tail -= math.exp(count * math.log(expected) - expected - math.lgamma(count + 1))
+        count += 1
+    return count

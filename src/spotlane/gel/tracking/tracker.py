@@ -1,0 +1,162 @@
+"""The lane tracker: from band centres to numbered lanes, without being told how many there are."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spotlane.errors import AnalysisError, InputError
+from spotlane.gel.lanes import Lane, lane_tracks
+from spotlane.gel.tracking.annealing import Schedule, anneal
+from spotlane.gel.tracking.comb import lay_combs
+from spotlane.gel.tracking.confidence import agreement, closeness
+from spotlane.gel.tracking.counting import NO_LANES, count_lanes, lanes_on_comb
+from spotlane.gel.tracking.fitting import settle_lanes
+from spotlane.gel.tracking.model import ModelLanes, index_peaks
+from spotlane.gel.tracking.spacing import lone_lane_spacing, space_map, thin_peaks, well_spacing
+from spotlane.limits import MAX_BANDS, MAX_PIXELS, MAX_WELLS, check_limit
+
+Tracking = Literal["comb", "annealing"]
+
+SCHEDULES: dict[Tracking, Schedule] = {
+    # The comb leaves only local faults, and a hot start would melt what it got right.
+    "comb": Schedule(hottest=0.5, stages=4, moves=2),
+    "annealing": Schedule(hottest=4.0, stages=60, moves=10),
+}
+# Enough to follow the swing of the primer region, which fades within a tenth of the run.
+TIE_POINTS = 25
+# Rows of the peak images that the comb and the annealer see.
+COMB_ROWS, ANNEALING_ROWS = 32, 64
+# The middle scans hold this share of the peaks.
+MIDDLE = 0.4
+# The log-odds that a comb needs. On peaks placed at random, the best one stays below zero.
+MIN_EVIDENCE = 3.0
+# Bands leave a gap to the next lane's; where only their centres are known, assume this share.
+BAND_WIDTH = 0.8
+
+
+def track(
+    peaks: ArrayLike, shape: tuple[int, int], tracking: Tracking = "comb"
+) -> NDArray[np.float64]:
+    """Follow the lanes of a gel through its band centres.
+
+    Args:
+        peaks: (n, 2) x and y of the band centres in pixels. A few may be missing or false.
+        shape: The image's height and width. Lanes run from top to bottom.
+        tracking: "comb" lays one warped comb over the whole run and then anneals it briefly.
+            "annealing" tracks only the middle scans first, and anneals the rest from there.
+
+    Returns:
+        (lanes, height): each loaded lane's x at every row, from left to right.
+
+    Raises:
+        AnalysisError: The peaks do not line up in lanes.
+    """
+    return lane_tracks(track_lanes(peaks, shape, tracking), shape[0])
+
+
+def track_lanes(
+    peaks: ArrayLike,
+    shape: tuple[int, int],
+    tracking: Tracking = "comb",
+    *,
+    spacing: float | None = None,
+    tie_points: int = TIE_POINTS,
+    schedule: Schedule | None = None,
+) -> tuple[Lane, ...]:
+    """Like `track`, but gives each lane as a spline with its well number and confidence.
+
+    `spacing` is the distance between wells in pixels, if known. `tie_points` is their number in
+    each lane, and `schedule` replaces the annealing schedule that goes with `tracking`.
+    """
+    if tracking not in SCHEDULES:
+        raise InputError(f"tracking cannot be {tracking!r}. Choose {' or '.join(SCHEDULES)}.")
+    points = _checked(peaks, shape) / [1, shape[0] - 1]
+    spacing = spacing or well_spacing(points) or lone_lane_spacing(points, shape[1])
+    if spacing is None:
+        raise AnalysisError(NO_LANES)
+    points /= [spacing, 1]
+    check_limit(int(np.ptp(points[:, 0])), MAX_WELLS, "wells across the gel", "Crop the image.")
+    space = space_map(thin_peaks(points, 2 * ANNEALING_ROWS))
+
+    first = points
+    if tracking == "annealing":
+        margin = int(len(points) * (1 - MIDDLE) / 2)
+        first = points[margin : len(points) - margin]
+    few = thin_peaks(first, COMB_ROWS)
+    combs = lay_combs(few, space.scatter)
+    if combs[0].evidence < MIN_EVIDENCE:
+        raise AnalysisError(NO_LANES)
+    counted = index_peaks(first, tie_points)
+    lanes = count_lanes(lanes_on_comb(few, combs[0].wells, tie_points), counted)
+
+    thinned = index_peaks(thin_peaks(points, ANNEALING_ROWS), tie_points)
+    lanes = anneal(lanes, thinned, space, schedule or SCHEDULES[tracking])
+    if tracking == "annealing":  # a lane may have no band in the middle scans
+        lanes = count_lanes(lanes, index_peaks(points, tie_points))
+    lanes = settle_lanes(lanes, thinned)
+
+    confidence = agreement(lanes, index_peaks(few, tie_points), combs) * closeness(lanes, thinned)
+    rows = lanes.t * (shape[0] - 1)
+    return tuple(
+        Lane(np.c_[x * spacing, rows], BAND_WIDTH * spacing, 1, int(well), float(sure))
+        for x, well, sure in zip(lanes.x, lanes.wells, confidence.round(3), strict=True)
+    )
+
+
+def refine_lanes(
+    lanes: Sequence[Lane], peaks: ArrayLike, spacing: float, tie_points: int = 4
+) -> tuple[Lane, ...]:
+    """Bend one tier's lanes, already counted and roughly placed, to the band centres near them.
+
+    Args:
+        lanes: From left to right, with rising well numbers. A lane without a band of its own
+            follows its neighbours. All come back spanning the rows that any of them spans.
+        peaks: (n, 2) x and y of the band centres in pixels.
+        spacing: The distance between wells in pixels.
+        tie_points: In each lane; 2 gives straight lanes.
+    """
+    top, bottom = min(lane.top for lane in lanes), max(lane.bottom for lane in lanes)
+    points = (np.asarray(peaks, np.float64).reshape(-1, 2) - [0, top]) / [spacing, bottom - top]
+    points = points[(points[:, 1] >= 0) & (points[:, 1] <= 1)]
+    if not len(points):
+        return tuple(lanes)
+    rows = np.linspace(top, bottom, tie_points)
+    x = np.array([lane.x_at(rows.clip(lane.top, lane.bottom)) for lane in lanes]) / spacing
+    model = ModelLanes(x, np.array([lane.well for lane in lanes], np.int64)).moved(x)
+    indexed = index_peaks(points, tie_points)
+    model = anneal(settle_lanes(model, indexed), indexed, space_map(points), SCHEDULES["comb"])
+    return tuple(
+        replace(lane, tie_points=np.c_[x * spacing, rows])
+        for lane, x in zip(lanes, settle_lanes(model, indexed).x, strict=True)
+    )
+
+
+def _checked(peaks: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
+    """The peaks as an (n, 2) array sorted by y, so that the order they came in does not matter."""
+    try:
+        points = np.asarray(peaks, np.float64)
+        height, width = map(operator.index, shape)
+    except (TypeError, ValueError):
+        raise InputError(
+            "Give the peaks as (n, 2) numbers, and the shape as (height, width)."
+        ) from None
+    if points.size and (points.ndim != 2 or points.shape[1] != 2 or not np.isfinite(points).all()):
+        raise InputError("The peaks must be an (n, 2) array of finite x and y.")
+    if height < 2 or width < 1:
+        raise InputError(f"An image of shape {shape} is too small to hold a lane.")
+    check_limit(height * width, MAX_PIXELS, "pixels in the gel", "Crop or bin the image.")
+    check_limit(len(points), MAX_BANDS, "peaks", "Keep only the clear ones.")
+    if points.size and ((points < -1) | (points > [width, height])).any():
+        raise InputError(
+            f"Some peaks lie outside an image of {height} rows and {width} columns. "
+            "Give each peak as x then y, and the shape as height then width."
+        )
+    if points.size < 6:
+        raise AnalysisError(
+            "There are too few bands to find lanes. Draw them with `spotlane review`."
+        )
+    return points[np.lexsort(points.T)]
