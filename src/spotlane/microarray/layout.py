@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 ADDRESS = ("block", "row", "column")
 
-# GenePix takes a blank entry or "empty" to mean that nothing was printed.
-EMPTY_WORDS = ("", "empty", "blank")
+# How arrayers say that nothing was printed: a word in either field, or no text in both.
+_TEXTS = pl.col("id", "name").str.to_lowercase()
+IS_EMPTY = pl.any_horizontal(_TEXTS.is_in(["empty", "emptywell"])) | pl.all_horizontal(
+    _TEXTS.is_in(["", "-", "null"])
+)
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,9 @@ class Layout:
     path: Path | None = None
     warnings: tuple[str, ...] = ()
 
-    def printed_features(self) -> pl.DataFrame:
-        """The features that stand for something printed."""
-        blank = [pl.col(key).str.to_lowercase().is_in(EMPTY_WORDS) for key in ("id", "name")]
-        return self.features.filter(~pl.all_horizontal(blank))
-
     def printed(self, block: BlockLayout) -> NDArray[np.bool_]:
         """A (rows, columns) mask: False where the layout leaves a position out or empty."""
-        listed = self.printed_features().filter(pl.col("block") == block.number)
+        listed = self.features.filter(pl.col("block") == block.number).filter(~IS_EMPTY)
         mask = np.zeros((block.rows, block.columns), bool)
         mask[listed["row"].to_numpy() - 1, listed["column"].to_numpy() - 1] = True
         return mask

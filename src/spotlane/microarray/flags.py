@@ -1,0 +1,62 @@
+"""The doubts that a spot can carry, and the rules that raise them."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.microarray.measurement import Measurements
+from spotlane.microarray.model import SpotModel
+from spotlane.microarray.segmentation.presence import PRESENT
+
+LEAST_IN_VIEW = 0.6  # of the expected disc
+MOST_SATURATED = 0.05  # of a channel's pixels: below it, the mean is hardly lowered
+MOST_DIRT = 0.25  # of the outline's pixels
+MOST_MOTTLE = 2.5  # times the photon noise
+SIZES = (0.5, 1.6)  # diameters over the typical one
+LEAST_ROUNDNESS = 0.85  # an ellipse 1.8 times as long as it is wide
+
+
+class Flag(StrEnum):
+    """Each spot has one flag: the first of these that applies."""
+
+    BAD = "bad"
+    DOUBTFUL_GRID = "doubtful_grid"
+    OUT_OF_VIEW = "out_of_view"
+    EMPTY = "empty"
+    CONTAMINATED = "contaminated"
+    ABSENT = "absent"
+    SATURATED = "saturated"
+    MISSHAPEN = "misshapen"
+    OK = "ok"
+
+
+EXPLANATIONS = {
+    Flag.BAD: "A person rejected the spot.",
+    Flag.DOUBTFUL_GRID: "Its block may be seated on the wrong rows or columns. Check it in review.",
+    Flag.OUT_OF_VIEW: "Much of the spot, or all its background, is off the image or covered.",
+    Flag.EMPTY: "The layout says that nothing was printed here.",
+    Flag.CONTAMINATED: "Dirt covers over a quarter of the spot, or its colour is patchy.",
+    Flag.ABSENT: "Nothing stands out from the background. The expected disc was measured.",
+    Flag.SATURATED: "Over 5% of its pixels are clipped in a channel, so that signal is too low.",
+    Flag.MISSHAPEN: "It is far from round, or under 0.5 or over 1.6 times the typical diameter.",
+    Flag.OK: "No doubt was found, or a person accepted the spot.",
+}
+
+
+def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, NDArray[np.bool_]]:
+    """For each flag that the pixels can raise, an (n,) mask of the spots that earn it."""
+    size = np.sqrt(measured.area / np.pi) / model.radius
+    significance = np.linalg.norm(np.maximum(measured.signal / measured.error, 0), axis=1)
+    # A speck inflates the error of a bright spot, but cannot lift a whole disc by its noise.
+    faint = (significance < PRESENT) & (measured.signal < measured.noise).all(1)
+    return {
+        Flag.OUT_OF_VIEW: (measured.in_view < LEAST_IN_VIEW) | np.isnan(measured.background[:, 0]),
+        Flag.CONTAMINATED: (measured.pixels < (1 - MOST_DIRT) * measured.area)
+        | (measured.mottle > MOST_MOTTLE),
+        Flag.ABSENT: (measured.evidence < PRESENT) | faint,
+        Flag.SATURATED: (measured.saturated > MOST_SATURATED).any(1),
+        Flag.MISSHAPEN: (size < SIZES[0])
+        | (size > SIZES[1])
+        | (measured.roundness < LEAST_ROUNDNESS),
+    }

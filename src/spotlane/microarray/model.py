@@ -1,0 +1,35 @@
+"""What all the spots of a slide have in common."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.microarray.contrast import Contrast
+
+
+@dataclass(frozen=True, eq=False)
+class SpotModel:
+    """The typical spot and the scanner's noise, learnt once and kept through hand edits.
+
+    Attributes:
+        radius: Of a typical spot, in pixels.
+        size_spread: The SD of the logarithm of the spots' radii.
+        waviness: The RMS departure of an outline from its circle, over its radius.
+        shift: (channels, 2): the (x, y) pixels by which each channel lies off the first.
+        noise_floor: (channels,): the least SD that a background is believed to have.
+        gain: (channels,): the variance that a unit of signal adds to a pixel.
+        ceiling: The value at which the pixels clip, negated for dark spots; inf if unknown.
+        correlation: How many pixels act as one, where blur or compression ties their noise.
+        contrast: Shao's enhancement, for the methods that work on the enhanced image.
+    """
+
+    radius: float
+    size_spread: float
+    waviness: float
+    shift: NDArray[np.float64]
+    noise_floor: NDArray[np.float64]
+    gain: NDArray[np.float64]
+    ceiling: float
+    correlation: float = 1.0
+    contrast: Contrast | None = None

@@ -1,0 +1,99 @@
+"""Statistics of the pixels under masks."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.kernels import kernel
+from spotlane.microarray.selection import list_pixels, median_of
+
+
+class Brightness(NamedTuple):
+    """(n, channels) statistics, NaN for an empty mask.
+
+    `grain` is the pixels' noise without the spot's smooth structure, which `sd` includes.
+    `saturated` is the share of pixels at the ceiling.
+    """
+
+    mean: NDArray[np.float64]
+    median: NDArray[np.float64]
+    sd: NDArray[np.float64]
+    grain: NDArray[np.float64]
+    saturated: NDArray[np.float64]
+
+
+class Shape(NamedTuple):
+    """(n,) figures: the centroid, the pixel count, and a roundness that is 1 only for a disc."""
+
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    area: NDArray[np.float64]
+    roundness: NDArray[np.float64]
+
+
+def measure_brightness(
+    pixels: NDArray[np.float32], masks: NDArray[np.bool_], ceiling: float
+) -> Brightness:
+    """Summarise (n, channels, S, S) pixels under (n, S, S) masks."""
+    figures = np.empty((len(Brightness._fields), *pixels.shape[:2]))
+    # Interpolating a shifted channel can round a clipped plateau down by a hair.
+    _brightness(pixels, masks, ceiling - 1e-6 * min(abs(ceiling), 1e30), figures)
+    return Brightness(*figures)
+
+
+def measure_shape(masks: NDArray[np.bool_]) -> Shape:
+    """Describe (n, S, S) masks by their moments."""
+    figures = np.empty((len(Shape._fields), len(masks)))
+    _shape(masks, figures)
+    return Shape(*figures)
+
+
+@kernel
+def _brightness(
+    pixels: NDArray[np.float32],
+    masks: NDArray[np.bool_],
+    ceiling: float,
+    figures: NDArray[np.float64],
+) -> None:
+    side = masks.shape[1]
+    places, values = np.empty(side**2 + 1, np.uint32), np.empty(side**2, np.float32)
+    for n in range(len(masks)):
+        count, inside = list_pixels(masks[n], places), masks[n].ravel()
+        for c in range(pixels.shape[1]):
+            flat = pixels[n, c].ravel()
+            total = squares = twist = 0.0
+            clipped = quads = 0
+            for i in range(count):
+                place, below = np.int64(places[i]), np.int64(places[i]) + side
+                values[i] = flat[place]
+                total += values[i]
+                squares += np.float64(values[i]) ** 2
+                clipped += values[i] >= ceiling
+                # Over 2 x 2 pixels, this difference cancels any slope and leaves the noise.
+                if below + 1 < side**2 and inside[place + 1] & inside[below] & inside[below + 1]:
+                    step = flat[place] - flat[place + 1] - flat[below] + flat[below + 1]
+                    twist += np.float64(step) ** 2 / 4
+                    quads += 1
+            figures[0, n, c] = total / count
+            figures[1, n, c] = median_of(values, count)
+            figures[2, n, c] = np.sqrt(abs(squares - total**2 / count) / max(count - 1, 1))
+            figures[3, n, c] = np.sqrt(twist / quads) if quads else figures[2, n, c]
+            figures[4, n, c] = np.float64(clipped) / count
+
+
+@kernel
+def _shape(masks: NDArray[np.bool_], figures: NDArray[np.float64]) -> None:
+    for n in range(len(masks)):
+        area = sum_x = sum_y = squares = 0
+        for y in range(masks.shape[1]):
+            for x in range(masks.shape[2]):
+                inside = np.int64(masks[n, y, x])
+                area += inside
+                sum_x += inside * x
+                sum_y += inside * y
+                squares += inside * (x * x + y * y)
+        x0, y0 = np.float64(sum_x) / area, np.float64(sum_y) / area
+        inertia = np.float64(squares) / area - x0**2 - y0**2 + 1 / 6  # a pixel's own is 1/6
+        figures[0, n], figures[1, n], figures[2, n] = x0, y0, area
+        figures[3, n] = area / (2 * np.pi * inertia)

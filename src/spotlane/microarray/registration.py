@@ -1,0 +1,44 @@
+"""The shift between the channels of a scan, from the spots that they share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.microarray.background import Background
+
+# A smaller shift (px) does less harm than interpolating the pixels would.
+NEGLIGIBLE = 0.15
+# In pitches. Farther off, a spot could be paired with its neighbour.
+LARGEST_SHIFT = 0.4
+# Two channels that correlate less than this at their best shift do not show the same spots.
+LEAST_LIKENESS = 0.15
+
+
+def find_shifts(background: Background, pitch: float) -> NDArray[np.float64]:
+    """(channels, 2): the (x, y) pixels by which each channel's spots lie off the first one's."""
+    net = background.net[np.isfinite(background.level[:, 0])]
+    shifts = np.zeros((net.shape[1], 2))
+    if len(shifts) == 1 or not len(net):
+        return shifts
+    side = net.shape[2]
+    # Each cell gets one vote, however bright its spot or its dust.
+    net = net - net.mean((2, 3), keepdims=True)
+    length = np.linalg.norm(net, axis=(2, 3), keepdims=True)
+    spectra = np.fft.rfft2(np.divide(net, length, out=np.zeros_like(net), where=length > 0))
+    reach = int(np.clip(LARGEST_SHIFT * pitch, 2, side // 3))
+    for channel in range(1, len(shifts)):
+        cross = np.mean(spectra[:, channel] * spectra[:, 0].conj(), axis=0)
+        likeness = np.roll(np.fft.irfft2(cross, (side, side)), (reach, reach), (0, 1))
+        shifts[channel] = _peak(likeness[: 2 * reach + 1, : 2 * reach + 1])
+    return np.where(np.abs(shifts) < NEGLIGIBLE, 0.0, shifts)
+
+
+def _peak(likeness: NDArray[np.float64]) -> tuple[float, float]:
+    """The (x, y) of the maximum from the middle of a square; (0, 0) if there is no true peak."""
+    row, column = np.unravel_index(likeness.argmax(), likeness.shape)
+    last = len(likeness) - 1
+    if likeness.max() < LEAST_LIKENESS or {int(row), int(column)} & {0, last}:
+        return 0.0, 0.0
+    lines = np.array([likeness[row, column - 1 : column + 2], likeness[row - 1 : row + 2, column]])
+    before, top, after = lines.T
+    x, y = (after - before) / (2 * (2 * top - before - after)) + [column, row] - last / 2
+    return float(x), float(y)

@@ -1,0 +1,1 @@
+"""Telling a spot's pixels from the rest of its cell."""

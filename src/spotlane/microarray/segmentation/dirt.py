@@ -1,0 +1,148 @@
+"""Finding dust and fibres on a spot: pixels far too bright for it, or of another colour."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.imaging.robust import MAD_TO_SIGMA
+from spotlane.kernels import kernel
+from spotlane.microarray.background import Background
+from spotlane.microarray.model import SpotModel
+from spotlane.microarray.segmentation.outline import DIRT_RATIO, DIRT_SDS
+from spotlane.microarray.selection import SAMPLE, list_pixels, median_of
+
+# A speck has a blurred fringe, so its neighbours are dirt on this share of the evidence.
+FRINGE = 0.4
+# The channels of a scan never agree better than this, in pixels: edges are slightly coloured.
+MISREGISTRATION = 0.25
+# A pixel may differ from its spot's colour by this share of its light. Real dyes do.
+COLOUR_PLAY = 0.01
+
+
+def find_dirt(
+    outline: NDArray[np.bool_],
+    blend: NDArray[np.float32],
+    level: NDArray[np.float64],
+    background: Background,
+    model: SpotModel,
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """The dirty pixels within (n, S, S) outlines, and how mottled each spot's colour is.
+
+    `blend` is the spots' picture and `level` the (n,) brightness of their brightest rings.
+    """
+    dirt, mottle = np.zeros_like(outline), np.ones(len(outline))
+    headroom = model.ceiling - background.level
+    _find_dirt(
+        outline, blend, level, background.net, background.noise, headroom, model.gain, dirt, mottle
+    )
+    return dirt, mottle
+
+
+@kernel
+def _find_dirt(
+    outline: NDArray[np.bool_],
+    blend: NDArray[np.float32],
+    level: NDArray[np.float64],
+    net: NDArray[np.float32],
+    noise: NDArray[np.float64],
+    headroom: NDArray[np.float64],
+    gain: NDArray[np.float64],
+    dirt: NDArray[np.bool_],
+    mottle: NDArray[np.float64],
+) -> None:
+    side, channels = outline.shape[1], net.shape[1]
+    places, values = np.empty(side**2 + 1, np.uint32), np.empty(side**2, np.float32)
+    suspicion, tint = np.empty(side**2), np.empty(side**2)
+    colour = np.empty(channels)
+    for n in range(len(outline)):
+        light, planes = blend[n].ravel(), net[n].reshape(channels, side**2)
+        count = list_pixels(outline[n], places)
+        stride = max(count // SAMPLE, 1)
+        for i in range(count // stride):
+            values[i] = light[places[i * stride]]
+        typical = max(level[n], median_of(values, count // stride))
+        # Suspicion is 0 at the spot's own brightness, and 1 where dirt is certain.
+        margin = (DIRT_RATIO - 1) * typical + DIRT_SDS
+        for place in range(side**2):
+            suspicion[place] = (light[place] - typical) / margin
+
+        if channels > 1 and _spot_colour(planes, suspicion, places, count, values, colour):
+            _off_colour(planes, side, colour, noise[n], headroom[n], gain, places, count, tint)
+            sampled = 0
+            for i in range(0, count, stride):
+                values[sampled] = tint[i]
+                sampled += suspicion[places[i]] < 1
+            mottle[n] = max(1.0, MAD_TO_SIGMA * median_of(values, sampled))
+            for i in range(count):
+                suspicion[places[i]] = max(suspicion[places[i]], tint[i] / (DIRT_SDS * mottle[n]))
+        _mark(suspicion, places, count, dirt[n])
+
+
+@kernel
+def _spot_colour(
+    planes: NDArray[np.float32],
+    suspicion: NDArray[np.float64],
+    places: NDArray[np.uint32],
+    count: int,
+    values: NDArray[np.float32],
+    colour: NDArray[np.float64],
+) -> bool:
+    """Fill `colour` with each channel's share of the spot's light; False if it has no light."""
+    total = 0.0
+    for c in range(len(colour)):
+        sampled = 0
+        for i in range(0, count, max(count // SAMPLE, 1)):
+            values[sampled] = planes[c, places[i]]
+            sampled += suspicion[places[i]] < 1
+        colour[c] = max(0.0, median_of(values, sampled))
+        total += colour[c]
+    for c in range(len(colour)):
+        colour[c] /= total
+    return total > 0
+
+
+@kernel
+def _off_colour(
+    planes: NDArray[np.float32],
+    side: int,
+    colour: NDArray[np.float64],
+    noise: NDArray[np.float64],
+    headroom: NDArray[np.float64],
+    gain: NDArray[np.float64],
+    places: NDArray[np.uint32],
+    count: int,
+    tint: NDArray[np.float64],
+) -> None:
+    """Fill `tint` with the SDs by which each listed pixel departs from the spot's colour."""
+    last = side**2 - 1
+    for i in range(count):
+        place = np.int64(places[i])
+        total = variance = across = down = 0.0
+        clipped = False
+        for c in range(len(colour)):
+            total += planes[c, place]
+            variance += noise[c] ** 2 + gain[c] * max(planes[c, place], 0)
+            across += planes[c, min(place + 1, last)] - planes[c, max(place - 1, 0)]
+            down += planes[c, min(place + side, last)] - planes[c, max(place - side, 0)]
+            clipped |= planes[c, place] >= 0.98 * headroom[c]
+        fringe = MISREGISTRATION**2 * (across**2 + down**2) / 4
+        worst = 0.0
+        for c in range(len(colour) if len(colour) > 2 else 1):  # two channels depart alike
+            share, own = colour[c], noise[c] ** 2 + gain[c] * max(planes[c, place], 0)
+            expected = (1 - share) ** 2 * own + share**2 * (variance - own)
+            expected += (share * (1 - share)) ** 2 * fringe + (COLOUR_PLAY * total) ** 2
+            worst = max(worst, (planes[c, place] - share * total) ** 2 / expected)
+        tint[i] = 0.0 if clipped else np.sqrt(worst)
+
+
+@kernel
+def _mark(
+    suspicion: NDArray[np.float64], places: NDArray[np.uint32], count: int, dirt: NDArray[np.bool_]
+) -> None:
+    """Mark the listed pixels that are certainly dirt, or likely so and next to such a pixel."""
+    side = len(dirt)
+    for place in places[:count]:
+        if suspicion[place] > FRINGE:
+            y, x = divmod(np.int64(place), side)
+            for row in range(max(y - 1, 0), min(y + 2, side)):
+                for column in range(max(x - 1, 0), min(x + 2, side)):
+                    dirt[y, x] |= suspicion[row * side + column] > 1

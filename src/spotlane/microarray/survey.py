@@ -1,0 +1,120 @@
+"""Learning the slide's typical spot, its noise and the shift of its channels from a sample."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotlane.imaging.robust import MAD_TO_SIGMA
+from spotlane.io.images import Image
+from spotlane.microarray.background import Background, fit_background
+from spotlane.microarray.cells import Cells, Cutter
+from spotlane.microarray.contrast import Contrast
+from spotlane.microarray.grid import Grid
+from spotlane.microarray.model import SpotModel
+from spotlane.microarray.photometry import measure_brightness
+from spotlane.microarray.registration import find_shifts
+from spotlane.microarray.segmentation.methods import ON_ENHANCED_IMAGE
+from spotlane.microarray.segmentation.outline import trace_outlines
+from spotlane.microarray.segmentation.presence import assess_presence
+from spotlane.microarray.segmentation.shapes import TRACEABLE
+from spotlane.microarray.settings import MicroarraySettings
+
+SPOTS_SAMPLED, PIXELS_SAMPLED = 400, 2_000_000
+FEWEST_CLEAR_SPOTS = 5
+# Open-minded at first, and never so strict afterwards that an odd spot cannot show its shape.
+FIRST_SIZE_SPREAD, LEAST_SIZE_SPREAD = 0.3, 0.1
+FIRST_WAVINESS, LEAST_WAVINESS = 0.12, 0.04
+SMALLEST_RADIUS = 1.0  # px
+# Noise is taken to be tied over up to this many pixels, as it is by optics and by JPEG.
+CORRELATION_LAGS = 3
+
+
+def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
+    """Build the model of a slide from a few hundred of its positions."""
+    model = _first_guess(image, grid, settings)
+    if not len(grid.xy):
+        return model
+    # The golden ratio spreads the sample evenly without falling in step with rows or blocks.
+    count = int(np.clip(PIXELS_SAMPLED / (4 * model.radius) ** 2, 20, SPOTS_SAMPLED))
+    rows = np.unique((np.arange(count) * (np.sqrt(5) - 1) / 2 % 1 * len(grid.xy)).astype(np.intp))
+    unpinned = np.full(len(grid.xy), np.nan)
+    for look in range(2):
+        cells = Cutter(image, grid, model, unpinned).cut(rows)
+        if not look:
+            model = replace(model, noise_floor=_finest_step(cells) / 2)
+        background = fit_background(cells, model.noise_floor)
+        model = replace(model, correlation=_correlation(background))
+        model = _learn_spots(cells, background, model, grid.pitch)
+        if settings.spot_diameter:
+            model = replace(model, radius=cells.radius[0])
+        if settings.align_channels and not look:
+            model = replace(model, shift=find_shifts(background, grid.pitch))
+    floor = np.maximum(model.noise_floor, np.median(background.noise, axis=0) / 2)
+    return replace(model, noise_floor=floor)
+
+
+def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
+    channels = len(image.pixels)
+    ceiling = np.inf if image.saturation is None else 0.0 if grid.dark else image.saturation
+    enhanced = settings.segmentation in ON_ENHANCED_IMAGE
+    radius = settings.spot_diameter / 2 if settings.spot_diameter else grid.radius
+    return SpotModel(
+        radius=float(np.clip(radius, SMALLEST_RADIUS, max(grid.pitch, SMALLEST_RADIUS))),
+        size_spread=FIRST_SIZE_SPREAD,
+        waviness=FIRST_WAVINESS,
+        shift=np.zeros((channels, 2)),
+        noise_floor=np.ones(channels),
+        gain=np.zeros(channels),
+        ceiling=float(ceiling),
+        contrast=Contrast.of(image.pixels, grid.dark) if enhanced else None,
+    )
+
+
+def _finest_step(cells: Cells) -> NDArray[np.float64]:
+    """Each channel's smallest step in value. A background clipped to black has no other noise."""
+    steps = []
+    for plane in np.moveaxis(cells.pixels[:, :, ::3, ::3], 1, 0):
+        levels = np.unique(plane).astype(np.float64)
+        steps.append(max(np.diff(levels).min(), 1e-5 * np.ptp(levels)) if len(levels) > 1 else 1.0)
+    return np.array(steps)
+
+
+def _correlation(background: Background) -> float:
+    """The variance of a mean of background pixels, over what independent pixels would give."""
+    clean = background.clean[::4, None]
+    noise = background.net[::4] / background.noise[::4, :, None, None].astype(np.float32) * clean
+    power = np.sum(noise**2) / max(clean.sum(), 1)
+    total = 1.0
+    for axis in (2, 3):
+        along, used = np.moveaxis(noise, axis, 0), np.moveaxis(clean, axis, 0)
+        ties = [
+            np.sum(along[lag:] * along[:-lag]) / max(np.sum(used[lag:] & used[:-lag]), 1)
+            for lag in range(1, CORRELATION_LAGS + 1)
+        ]
+        total *= max(1 + 2 * sum(ties) / power, 1.0) if power else 1.0
+    return float(total)
+
+
+def _learn_spots(cells: Cells, background: Background, model: SpotModel, pitch: float) -> SpotModel:
+    """Take size, waviness and photon noise from the brighter half of the clear spots."""
+    presence = assess_presence(cells, background, model)
+    outlines = trace_outlines(presence.blend, cells, model)
+    clear = (presence.evidence > TRACEABLE) & np.isfinite(background.level[:, 0])
+    if clear.sum() < FEWEST_CLEAR_SPOTS:
+        return model
+    clear &= outlines.level >= np.median(outlines.level[clear])
+    terms = outlines.terms[clear]
+    radius = np.median(terms[:, 0])
+    spread = MAD_TO_SIGMA * np.median(np.abs(terms[:, 0] / radius - 1))
+    waviness = np.median(np.sqrt(np.sum(terms[:, 3:] ** 2, axis=1) / 2) / terms[:, 0])
+    light = measure_brightness(background.net[clear], outlines.inside[clear], np.inf)
+    noise = background.noise[clear]
+    gain = np.median((light.grain**2 - noise**2) / np.fmax(light.mean, noise), axis=0)
+    return replace(
+        model,
+        radius=float(max(min(radius, pitch / 2), SMALLEST_RADIUS)),
+        size_spread=float(max(spread, LEAST_SIZE_SPREAD)),
+        waviness=float(max(waviness, LEAST_WAVINESS)),
+        gain=np.fmax(gain, 0),
+    )

@@ -1,0 +1,161 @@
+"""The tables of a result: spots, replicates and blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from spotlane.imaging.robust import MAD_TO_SIGMA
+from spotlane.microarray.flags import Flag, find_doubts
+from spotlane.microarray.grid import DOUBTFUL_BELOW, Grid
+from spotlane.microarray.layout import ADDRESS, IS_EMPTY, Layout
+from spotlane.microarray.measurement import Measurements
+from spotlane.microarray.model import SpotModel
+from spotlane.microarray.normalization import dye_bias
+from spotlane.microarray.settings import MicroarraySettings
+
+# In MADs, scaled to SDs: how far from their median replicates keep their full weight.
+HUBER = 1.5
+HUBER_ROUNDS = 3
+
+
+def spot_table(
+    grid: Grid,
+    measured: Measurements,
+    model: SpotModel,
+    channels: Sequence[str],
+    layout: Layout | None,
+    verdicts: NDArray[np.int8],
+    settings: MicroarraySettings,
+) -> pl.DataFrame:
+    """One row per position. `verdicts` is (n,): a person's flag as its index in `Flag`, or -1."""
+    names = _names(grid, layout)
+    doubts = find_doubts(measured, model) | {Flag.DOUBTFUL_GRID: grid.doubtful}
+    if layout:
+        doubts[Flag.EMPTY] = names.select(IS_EMPTY).to_series().to_numpy()
+    raised = [doubts.get(flag, np.full(len(names), flag == Flag.OK)) for flag in Flag]
+    codes = np.where(verdicts >= 0, verdicts, np.argmax(raised, axis=0))
+    flag = pl.Series("flag", [flag.value for flag in Flag]).gather(codes)
+
+    sign = -1 if grid.dark else 1
+    per_channel = {
+        "signal": measured.signal,
+        "background": sign * measured.background,
+        "signal_error": measured.error,
+        "snr": measured.signal / measured.noise,
+        "mean": sign * measured.mean,
+        "median": sign * measured.median,
+        "sd": measured.sd,
+        "background_sd": measured.noise,
+        "saturated": measured.saturated,
+    }
+    columns = {
+        "x": measured.xy[:, 0],
+        "y": measured.xy[:, 1],
+        "diameter": 2 * np.sqrt(measured.area / np.pi),
+        "flag": flag,
+        **_ratios(measured, (flag == Flag.OK).to_numpy(), settings),
+        **{
+            f"{figure}_{channel}": values[:, c]
+            for figure, values in per_channel.items()
+            for c, channel in enumerate(channels)
+        },
+        "pixels": measured.pixels.astype(np.int64),
+        "background_pixels": measured.ground_pixels.astype(np.int64),
+        "dirt": 1 - measured.pixels / np.where(measured.area > 0, measured.area, np.nan),
+        "roundness": np.minimum(measured.roundness, 1),
+    }
+    figures = pl.DataFrame(columns, nan_to_null=True)
+    notes = names.drop(*ADDRESS, "id", "name")
+    notes = notes.rename(lambda title: f"layout_{title}" if title in figures else title)
+    return names.select(*ADDRESS, "id", "name").hstack([*figures, *notes])
+
+
+def _names(grid: Grid, layout: Layout | None) -> pl.DataFrame:
+    """Each position's address, ID, name and annotations; empty text where there is none."""
+    table = pl.DataFrame(dict(zip(ADDRESS, grid.address.T, strict=True)))
+    if layout is None:
+        return table.with_columns(id=pl.lit(""), name=pl.lit(""))
+    table = table.join(layout.features, ADDRESS, "left", maintain_order="left")
+    return table.with_columns(pl.col("id", "name").fill_null(""))
+
+
+def _ratios(
+    measured: Measurements, trusted: NDArray[np.bool_], settings: MicroarraySettings
+) -> dict[str, NDArray[np.float64]]:
+    """The first two channels compared; NaN unless both signals are positive."""
+    if measured.mean.shape[1] == 1:
+        return {"log2_ratio": np.full(len(trusted), np.nan)}
+    signal = np.where(measured.signal[:, :2] > 0, measured.signal[:, :2], np.nan)
+    first, second = np.log2(signal).T
+    ratio, intensity = first - second, (first + second) / 2
+    return {
+        "log2_ratio": ratio,
+        "log2_ratio_error": np.hypot(*(measured.error[:, :2] / signal).T) / np.log(2),
+        "log2_ratio_normalized": ratio
+        - dye_bias(intensity, ratio, trusted, settings.normalization),
+        "log2_intensity": intensity,
+    }
+
+
+def replicate_table(spots: pl.DataFrame, channels: Sequence[str]) -> pl.DataFrame:
+    """One row per ID and name, with Huber's robust mean and the CV of its usable spots.
+
+    Absent spots count: their readings are true, and leaving them out would raise a faint mean.
+    A probe's dilutions often share their ID, or its placeholder, so the name must agree too.
+    """
+    signals = [f"signal_{channel}" for channel in channels]
+    ratios = ["log2_ratio", "log2_ratio_normalized"] if len(channels) > 1 else []
+    usable = pl.col("flag").is_in([Flag.OK.value, Flag.ABSENT.value])
+    found = pl.col("flag") == Flag.OK.value
+    table = spots.filter(~IS_EMPTY).with_row_index("probe")
+    table = table.select(
+        "id",
+        "name",
+        pl.when(usable).then(pl.col(signals)),
+        pl.when(found).then(pl.col(ratios)),
+        probe=pl.first("probe").over("id", "name"),
+        usable=usable,
+        found=found,
+    )
+    for figure in signals + ratios:
+        table = table.with_columns(_huber(table, figure).alias(f"robust_{figure}"))
+    summary = table.group_by("probe", maintain_order=True).agg(
+        pl.first("id", "name"),
+        pl.len().cast(pl.Int64).alias("spots"),
+        pl.sum("usable").cast(pl.Int64).alias("count"),
+        pl.sum("found").cast(pl.Int64),
+        *(pl.first(f"robust_{figure}").alias(figure) for figure in signals + ratios),
+        *(
+            pl.when(pl.mean(signal) > 0).then(pl.std(signal) / pl.mean(signal)).alias(f"cv_{name}")
+            for name, signal in zip(channels, signals, strict=True)
+        ),
+        *(pl.std(ratio).alias(f"{ratio}_sd") for ratio in ratios[:1]),
+    )
+    return summary.drop("probe")
+
+
+def _huber(table: pl.DataFrame, figure: str) -> pl.Series:
+    """For each row, the mean of its probe's values with those far out pulled in."""
+    value, centre, reach = pl.col(figure), pl.col("centre"), pl.col("reach")
+    table = table.select(value, "probe", centre=value.median().over("probe"))
+    table = table.with_columns(
+        reach=HUBER * MAD_TO_SIGMA * (value - centre).abs().median().over("probe")
+    )
+    for _ in range(HUBER_ROUNDS):
+        table = table.with_columns(centre=value.clip(centre - reach, centre + reach))
+        table = table.with_columns(centre.mean().over("probe"))
+    return table["centre"]
+
+
+def block_table(grid: Grid, spots: pl.DataFrame) -> pl.DataFrame:
+    """One row per block: its shape, its middle, how many spots are ok, and its confidence."""
+    blocks = spots.group_by("block", maintain_order=True).agg(
+        pl.max("row").alias("rows"),
+        pl.max("column").alias("columns"),
+        pl.mean("x", "y"),
+        (pl.col("flag") == Flag.OK.value).sum().cast(pl.Int64).alias("ok"),
+    )
+    flag = np.where(grid.confidence < DOUBTFUL_BELOW, Flag.DOUBTFUL_GRID.value, Flag.OK.value)
+    return blocks.with_columns(confidence=grid.confidence, flag=pl.Series(flag, dtype=pl.String))
