@@ -13,15 +13,19 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import polars as pl
 from scipy.spatial import KDTree
 
-from spotlane import simulate
+from spotlane import beads, simulate
 from spotlane.beads.detection.company import company_features
 from spotlane.beads.detection.convergence import Pyramid, view_at
+from spotlane.beads.detection.detector import described_candidates
 from spotlane.beads.detection.impulses import repair_impulses
 from spotlane.beads.detection.network import NETWORKS_FILE, Network, Networks, probability
+from spotlane.beads.detection.regions import FEATURES
 from spotlane.beads.detection.rings import ring_candidates
-from spotlane.beads.detection.survey import judge_alone, ladder, survey
+from spotlane.beads.detection.survey import BeadKind, judge_alone, ladder, survey
+from spotlane.beads.detection.svm import SHIPPED_SVM_FILE
 from spotlane.beads.settings import DetectionSettings
 
 PACKAGE = Path(__file__).parents[1] / "src" / "spotlane" / "beads" / "detection"
@@ -31,12 +35,13 @@ ROWS_PER_PICTURE = 160
 
 @dataclass(frozen=True)
 class Picture:
-    """A simulated plane and its beads. `cores` maps a polarity to the core's share of a radius."""
+    """A simulated plane and its beads. `core` is the share of a radius that has polarity `sign`."""
 
     plane: np.ndarray
     xy: np.ndarray
     radius: np.ndarray
-    cores: dict[int, float]
+    sign: int
+    core: float
 
 
 def log_uniform(rng, low, high):
@@ -74,65 +79,85 @@ def random_optics(rng, radius, level, area):
     }
 
 
+def random_beads(rng, radius, side, enlarged):
+    """Centres of lone beads, rafts and now and then a second layer; some lie beyond the edge."""
+    if rng.random() < 0.1:
+        return np.empty((0, 2))
+    margin = int(2 * radius)
+    shape = (side + 2 * margin,) * 2
+    clumped = rng.random() < (0.7 if enlarged > 1 else 0.35)
+    cover = log_uniform(rng, 0.06, 0.45) if clumped else log_uniform(rng, 0.01, 0.3)
+    count = round(cover * shape[0] ** 2 / (np.pi * max(radius, 2.5 / enlarged) ** 2))
+    if not clumped:
+        return (
+            simulate.scatter_beads(rng, count, shape, radius, microwells=rng.random() < 0.1)
+            - margin
+        )
+    packed = radius * rng.uniform(0.88, 1.02)  # beads at different heights seem to overlap
+    xy = simulate.scatter_beads(rng, count, shape, packed, clumping=1 - log_uniform(rng, 0.02, 0.5))
+    late = simulate.scatter_beads(rng, 1 + int(count * rng.uniform(0, 0.3)), shape, radius)
+    closest = radius * rng.choice([1.0, 2.0])
+    return np.r_[xy, late[KDTree(xy).query(late)[0] > closest]] - margin
+
+
 def random_picture(seed):
     rng = np.random.default_rng(seed)
     # Some pictures were enlarged in software, which makes their noise as smooth as a small bead.
-    enlarged = rng.choice([1, 2, 3, 4], p=[0.75, 0.07, 0.08, 0.1])
+    enlarged = rng.choice([1, 2, 3, 4], p=[0.72, 0.07, 0.08, 0.13])
     radius = log_uniform(rng, 1.3, 2.6) if enlarged > 1 else log_uniform(rng, 1.8, 12)
     if enlarged == 1 and rng.random() < 0.12:  # smaller than the lens resolves
         radius = rng.uniform(0.8, 1.8)
     side = int(max(radius, 3 / enlarged) * rng.uniform(20, 55))
-    clumping = rng.choice([0, 0, rng.uniform(0.2, 0.9), rng.uniform(0.88, 0.99)])
-    if enlarged > 1:
-        clumping = max(clumping, rng.choice([0, 0.9, 0.95]))
-    cover = log_uniform(rng, 0.06, 0.45) if clumping > 0.8 else log_uniform(rng, 0.01, 0.3)
-    beads = round(cover * side**2 / (np.pi * max(radius, 2.5 / enlarged) ** 2))
-    beads *= rng.random() > 0.06
+    xy = random_beads(rng, radius, side, enlarged)
 
-    level_range = rng.choice([rng.uniform(1.05, 1.6), log_uniform(rng, 1.6, 150)], p=[0.65, 0.35])
+    level_range = rng.choice([rng.uniform(1.05, 1.8), log_uniform(rng, 1.8, 150)], p=[0.65, 0.35])
     level = 1000 / level_range**0.5
     optics = random_optics(rng, radius, level, side**2)
     if optics["look"] != "bright":
         level_range = min(level_range, 1.5)
     if enlarged > 1:
-        optics |= {"blur": rng.uniform(0.3, 0.8), "defocus": 0, "dirt_size": rng.uniform(0.1, 0.5)}
-        optics["dirt_level"] *= 0.5
-    elif radius < 1.8:
-        optics["blur"] = rng.uniform(0.7, 1.8)
-    if radius < 2.5:
-        optics["dust"] *= 1 if enlarged > 1 else 0.2
-    field = simulate.bead_field(
-        int(rng.integers(2**32)),
-        beads=beads,
-        shape=(side, side),
-        radius=radius,
-        level=level,
-        level_range=level_range,
-        size_spread=rng.choice([rng.uniform(0.01, 0.08), rng.uniform(0.08, 0.2)], p=[0.8, 0.2]),
-        clumping=clumping,
-        microwells=cover < 0.3 and not clumping and rng.random() < 0.15,
-        **optics,
-    )
-    plane = mistreat(rng, field.image.astype(np.float32), optics["background"], level)
+        optics |= {"blur": rng.uniform(0.3, 0.8), "defocus": 0, "dirt_size": rng.uniform(0.1, 0.4)}
+        optics["dirt_level"] *= 0.3
+    elif radius < 2.5:
+        optics["dust"] *= 0.2
+        optics["blur"] = rng.uniform(0.7, 1.8) if radius < 1.8 else optics["blur"]
+    size_spread = rng.choice([rng.uniform(0.01, 0.08), rng.uniform(0.08, 0.2)], p=[0.75, 0.25])
+    radii = radius * rng.lognormal(0, size_spread, len(xy))
+    levels = level * level_range ** rng.random(len(xy))
+    if not len(xy):  # one bead far out of sight sets the dirt's size and level
+        xy, radii, levels = np.full((1, 2), -99.0), np.array([radius]), np.array([level])
+    image = simulate.Microscope(**optics).photograph(rng, (side, side), xy, radii, levels)
+
+    plane = mistreat(rng, image.astype(np.float32), optics["background"], level, radius)
     plane = cv2.resize(plane, None, fx=enlarged, fy=enlarged, interpolation=cv2.INTER_CUBIC)
-    if optics["look"] == "ring":  # a thick rim is also a dark bead with a glint
-        rim = optics["rim"]
-        cores = {1: 1 - rim} if rim < 0.55 else {-1: 1.0}
-    else:
-        cores = {1 if optics["look"] == "bright" else -1: 1.0}
+    # A thin rim is found by the bright disc inside it; a thick one is a dark bead with a glint.
+    hollow = optics["look"] == "ring" and optics["rim"] < 0.55
+    sign = 1 if hollow or optics["look"] == "bright" else -1
     # No bead looks smaller than the lens's blur.
-    apparent = (field.radius**4 + (1.5 * optics["blur"] + 0.5 * optics["defocus"]) ** 4) ** 0.25
-    xy = (field.xy + 0.5) * enlarged - 0.5
-    return Picture(repair_impulses(plane), xy, apparent * enlarged, cores)
+    apparent = (radii**4 + (1.5 * optics["blur"] + 0.5 * optics["defocus"]) ** 4) ** 0.25
+    inside = ((xy > -0.5) & (xy < side - 0.5)).all(1)
+    return Picture(
+        repair_impulses(plane),
+        (xy[inside] + 0.5) * enlarged - 0.5,
+        apparent[inside] * enlarged,
+        sign,
+        1 - optics["rim"] if hollow else 1.0,
+    )
 
 
-def mistreat(rng, plane, background, level):
-    """What happens to pictures after the lens: ramps, clipping, gamma, impulses and JPEG."""
+def mistreat(rng, plane, background, level, radius):
+    """What happens to pictures besides: texture, ramps, clipping, gamma, impulses and JPEG."""
+    if rng.random() < 0.25:
+        grain = rng.standard_normal(plane.shape, np.float32)
+        grain = cv2.GaussianBlur(grain, (0, 0), max(0.6, radius * log_uniform(rng, 0.15, 1.5)))
+        plane = np.maximum(plane + grain / grain.std() * level * log_uniform(rng, 0.02, 0.15), 0)
+    if rng.random() < 0.1:  # a camera that smooths its own noise
+        plane = cv2.GaussianBlur(plane, (0, 0), rng.uniform(0.4, max(0.6, 0.2 * radius)))
     if rng.random() < 0.25:
         plane += np.linspace(0, rng.uniform(0, 2) * level, len(plane), dtype=np.float32)
     if rng.random() < 0.1:
         plane = np.minimum(plane, background + rng.uniform(0.5, 1) * (plane.max() - background))
-    if rng.random() < 0.1:
+    if rng.random() < 0.15:
         plane = plane ** rng.uniform(0.45, 0.8)
     if rng.random() < 0.15:
         salt = np.quantile(plane, rng.uniform(0.9, 1)) if rng.random() < 0.7 else None
@@ -148,13 +173,12 @@ def mistreat(rng, plane, background, level):
 def truth_of(picture, candidates):
     """Per candidate: how well it sits on a bead (0 to 1), the log of the core's radius over the
     radius looked for, and the log of the bead's radius over its core's."""
-    core_share = picture.cores.get(candidates.sign)
-    if core_share is None or not len(picture.xy):
+    if candidates.sign != picture.sign or not len(picture.xy):
         return np.zeros((3, len(candidates.xy)))
     distance, nearest = KDTree(picture.xy).query(candidates.xy)
-    core = core_share * picture.radius[nearest]
+    core = picture.core * picture.radius[nearest]
     seated = np.clip((0.8 - distance / core) / 0.25, 0, 1)
-    return seated, np.log(core / candidates.radius), np.full(len(core), -np.log(core_share))
+    return seated, np.log(core / candidates.radius), np.full(len(core), -np.log(picture.core))
 
 
 def alone_rows(seed):
@@ -174,10 +198,9 @@ def company_rows(seed, alone):
     kind = survey(picture.plane, alone, DetectionSettings())
     core, sign = kind.core, kind.core_sign
     if len(picture.xy):
-        ((true_sign, share),) = picture.cores.items()
-        true_core = share * np.median(picture.radius)
-        if sign != true_sign or abs(np.log(core / true_core)) > 0.3:
-            core, sign = true_core, true_sign
+        true_core = picture.core * np.median(picture.radius)
+        if sign != picture.sign or abs(np.log(core / true_core)) > 0.3:
+            core, sign = true_core, picture.sign
     candidates = ring_candidates(view_at(Pyramid(picture.plane), core), sign)
     if not len(candidates.xy):
         return None
@@ -234,6 +257,35 @@ def fit(rows, hidden, epochs, batch=512):
     return Network(tuple(layers))
 
 
+def train_ghosh(pictures):
+    """Label the paper's candidates from the truth, on wells like those that the paper shows."""
+    tables = []
+    for n in range(pictures // 40):
+        rng = np.random.default_rng([2, n])
+        radius = log_uniform(rng, 2.5, 12)
+        side = int(60 * radius)
+        optics = random_optics(rng, radius, 1000, side**2) | {"look": "bright"}
+        count, level_range = int(rng.integers(30, 120)), rng.choice([1.2, 1.5, 10])
+        field = simulate.bead_field(
+            n,
+            beads=count,
+            shape=(side, side),
+            radius=radius,
+            level=1000,
+            level_range=level_range,
+            **optics,
+        )
+        plane = repair_impulses(
+            mistreat(rng, field.image.astype(np.float32), optics["background"], 1000, radius)
+        )
+        xy, _, features = described_candidates(plane, BeadKind(radius, 1, radius, False), "ghosh")
+        bead = KDTree(field.xy).query(xy)[0] < 0.5 * radius
+        tables.append(pl.DataFrame(features, FEATURES, orient="row").with_columns(label=bead))
+    training = beads.train(tables, folds=3)
+    print(training.scores)
+    (PACKAGE / SHIPPED_SVM_FILE).write_text(training.model.to_json(), encoding="utf-8")
+
+
 def train_rings(pictures):
     alone = fit([alone_rows([0, n]) for n in range(pictures)], (96, 64), epochs=20)
     rows = [company_rows([1, n], alone) for n in range(2 * pictures)]
@@ -246,4 +298,4 @@ if __name__ == "__main__":
     parser.add_argument("detector", choices=["rings", "ghosh"])
     parser.add_argument("--pictures", type=int, default=4000, help="fewer make a quick trial")
     arguments = parser.parse_args()
-    train_rings(arguments.pictures)
+    {"rings": train_rings, "ghosh": train_ghosh}[arguments.detector](arguments.pictures)

@@ -172,4 +172,4 @@ class Microscope:
             counts[lot < self.salt] = bead_level
             hot = lot > 1 - self.hot_pixels
             counts[hot] += rng.uniform(0, ceiling, hot.sum())
-        return np.clip(np.rint(counts), 0, ceiling).astype("u1" if self.bits == 8 else "u2")
+        return np.asarray(np.clip(np.rint(counts), 0, ceiling), "u1" if self.bits == 8 else "u2")

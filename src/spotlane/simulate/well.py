@@ -103,7 +103,7 @@ def _settle(xy: Floats, offers: Floats, gap: float) -> Floats:
     """Add the offered places that keep `gap` from every earlier one."""
     everyone = np.r_[xy, offers]
     later = KDTree(everyone).query_pairs(gap, output_type="ndarray")[:, 1]
-    return np.delete(everyone, later[later >= len(xy)], axis=0)
+    return np.asarray(np.delete(everyone, later[later >= len(xy)], axis=0), float)
 
 
 def bead_field(
@@ -173,7 +173,7 @@ def bead_well(
     xy = margin + scatter_beads(rng, beads, floor, 1.05 * radius, microwells=microwells)
     batch = np.arange(beads) % batches + 1
     radii = radius * rng.uniform(0.92, 1.05, batches)[batch - 1] * rng.lognormal(0, 0.02, beads)
-    from_middle = (xy - side / 2) @ [1, 1j]
+    from_middle = np.asarray((xy - side / 2) @ [1, 1j], complex)
 
     camera, series = Microscope(**optics), []
     for number in range(1, batches + 1):
@@ -193,7 +193,8 @@ def bead_well(
 
     stray_xy = rng.uniform(2 * size, 2 * (middle - size), (round(strays * in_view.sum()), 2))
     stray_xy = _settle(readout_xy, stray_xy, 2.3 * size)[beads:]
-    levels = rng.permutation(np.r_[np.zeros(absent), np.geomspace(200, 20000, batches - absent)])
+    levels = np.r_[np.zeros(absent), np.geomspace(200, 20000, batches - absent)]
+    rng.shuffle(levels)
     present = rng.random(beads) >= washed_off
     level = levels[batch - 1] * present * rng.lognormal(0, 0.07, beads)
     readout = _FLUORESCENCE.photograph(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from spotlane.beads.detection.network import probability
 from spotlane.beads.detection.rings import LIKENESS, RingCandidates
 from spotlane.beads.detection.survey import Opinion
 
@@ -44,7 +45,11 @@ def company_features(candidates: RingCandidates, opinion: Opinion) -> NDArray[np
     )
     low, usual, high = np.quantile(traits[sure], [0.2, 0.5, 0.8], axis=0)
     spread = high - low + _LEAST_SPREAD
-    image_wide = np.r_[np.log(spread[:5]), usual[4:], np.log(min(len(sure), 50))]
+    # On a dirty blank, a few specks pass alone, but most of what stands out does not.
+    belief = probability(opinion.log_odds)
+    boldest = np.argsort(-candidates.contrast, kind="stable")[: 2 * len(sure)]
+    support = [np.log(min(len(sure), 50)), belief[boldest].mean(), belief[sure].mean()]
+    image_wide = np.r_[np.log(spread[:5]), usual[4:], support]
     return np.column_stack(
         [
             candidates.features,

@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.kernels import kernel
+
 Plane = NDArray[np.float32]
 
 # Beads are looked at with a radius between this and twice this, where they are large enough.
@@ -73,22 +75,11 @@ def view_at(pyramid: Pyramid, radius: float) -> View:
     zoom = np.divide(pyramid.shape, plane.shape)[::-1]
     radius /= float(zoom.mean())
     smooth = _blur(plane, max(_GRADIENT_SIGMA * radius, _LEAST_SIGMA))
-    dx, dy = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
-    length = cv2.magnitude(dx, dy)
-
-    stride = max(1, int(np.sqrt(length.size)) // _SAMPLE_SIDE)
-    sample = _central_raster(length, stride)
-    sample = sample[sample > 0]  # padding and clipped areas say nothing of the noise
-    quiet, strong = np.quantile(sample, [0.25, 0.999]) if sample.size else (1.0, 1.0)
-    noise = float(quiet) / _RAYLEIGH_QUARTILE
-    length += np.float32(max(_NOISE_SOFTNESS * noise, _RANGE_SOFTNESS * strong))
-    dx /= length
-    dy /= length
-    divergence = _derivative(dx, 1, 0, length)
-    divergence += _derivative(dy, 0, 1, dx)
+    noise, strong = _gradient_levels(smooth)
+    softness = np.float32(max(_NOISE_SOFTNESS * noise, _RANGE_SOFTNESS * strong))
     sigma = _POOLING_SIGMA * radius
-    convergence = _blur(divergence, sigma, dy)
-    convergence *= np.float32(-sigma / np.sqrt(np.pi / 2))
+    gain = np.float32(-sigma / np.sqrt(np.pi / 2))  # makes a perfect cone's convergence 1
+    convergence = _blur(_divergence(smooth, softness, gain), sigma)
     return View(smooth, convergence, radius, zoom, max(noise, 1e-4 * strong) * radius)
 
 
@@ -114,17 +105,51 @@ def _vertex(field: Plane, row: NDArray[np.intp], column: NDArray[np.intp]) -> ND
     return np.asarray(inner * (after - before) / (2 * bend), float)
 
 
-def _central_raster(plane: Plane, stride: int) -> Plane:
-    """About one pixel in `stride` squared, chosen alike in a turned or mirrored image."""
-    halves = [np.arange(0, (side + 1) // 2, stride) for side in plane.shape]
-    both = [np.r_[half, side - 1 - half] for half, side in zip(halves, plane.shape, strict=True)]
-    return plane[np.ix_(*both)]
+def _gradient_levels(smooth: Plane) -> tuple[float, float]:
+    """The gradient's noise and its strongest length, from a raster that turns with the image."""
+    stride = max(1, int(np.sqrt(smooth.size)) // _SAMPLE_SIDE)
+    halves = [np.arange(1, (side + 1) // 2, stride) for side in smooth.shape]
+    rows, columns = (np.r_[h, side - 1 - h] for h, side in zip(halves, smooth.shape, strict=True))
+    strips = smooth[np.add.outer(rows, [-1, 0, 1]).ravel()]
+    dx, dy = (
+        cv2.Sobel(strips, -1, *order, scale=1 / 8)[1::3, columns] for order in ((1, 0), (0, 1))
+    )
+    lengths = np.sort(np.sqrt(dx * dx + dy * dy), axis=None)
+    lengths = lengths[lengths > 0]  # padding and clipped areas say nothing of the noise
+    if not lengths.size:
+        return 1.0, 1.0
+    quiet, strong = lengths[[lengths.size // 4, int(0.999 * lengths.size)]].tolist()
+    return quiet / _RAYLEIGH_QUARTILE, strong
 
 
-def _blur(plane: Plane, sigma: float, out: Plane | None = None) -> Plane:
+def _blur(plane: Plane, sigma: float) -> Plane:
     side = 2 * int(3 * sigma + 0.5) + 1
-    return cast("Plane", cv2.GaussianBlur(plane, (side, side), sigma, dst=out))
+    return cast("Plane", cv2.GaussianBlur(plane, (side, side), sigma))
 
 
-def _derivative(plane: Plane, x: int, y: int, out: Plane | None = None) -> Plane:
-    return cast("Plane", cv2.Sobel(plane, -1, x, y, dst=out, ksize=3, scale=1 / 8))
+@kernel
+def _divergence(plane: Plane, softness: np.float32, gain: np.float32) -> Plane:
+    """The divergence of the softly normalised Sobel gradient, in one pass over the image."""
+    height, width = plane.shape
+    out = np.empty_like(plane)
+    # The last three rows of the field, with a margin of zeros.
+    along, down = np.zeros((3, width + 2), np.float32), np.zeros((3, width + 2), np.float32)
+    floor, half = np.float32(8) * softness, np.float32(0.5) * gain
+    for y in range(height + 1):
+        new_along, new_down = along[y % 3], down[y % 3]
+        if 0 < y < height - 1:
+            above, row, below = plane[y - 1], plane[y], plane[y + 1]
+            for x in range(width - 2):
+                falling, rising = below[x + 2] - above[x], above[x + 2] - below[x]
+                dx = falling + rising + np.float32(2) * (row[x + 2] - row[x])
+                dy = falling - rising + np.float32(2) * (below[x + 1] - above[x + 1])
+                scale = half / (np.sqrt(dx * dx + dy * dy) + floor)
+                new_along[x + 2], new_down[x + 2] = dx * scale, dy * scale
+        else:
+            for x in range(width + 2):
+                new_along[x] = new_down[x] = 0
+        if y > 0:
+            middle, old_down, result = along[(y + 2) % 3], down[(y + 1) % 3], out[y - 1]
+            for x in range(width):
+                result[x] = (middle[x + 2] - middle[x]) + (new_down[x + 1] - old_down[x + 1])
+    return out

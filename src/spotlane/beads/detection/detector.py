@@ -92,15 +92,17 @@ def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = N
 
     chosen = np.flatnonzero((log_odds > 0) & on_valid_pixels(xy, image))
     light = measure_beads(plane, xy[chosen], radius[chosen], kind.sign, image.valid, kind.hollow)
+    # A lens-like bead can hold more light in its middle than its rim takes away.
+    flip = -1 if kind.hollow and (light.signal < 0).sum() > len(chosen) / 2 else 1
     order = np.lexsort(xy[chosen].T)
     order = order[np.isfinite(light.signal[order])]
     chosen = chosen[order]
     return Beads(
         xy[chosen],
         radius[chosen],
-        light.signal[order],
+        flip * light.signal[order],
         probability(log_odds[chosen]),
-        kind.sign,
+        flip * kind.sign,
         kind.hollow,
         plane,
         None if batch is None else batch[chosen],

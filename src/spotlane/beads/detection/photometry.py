@@ -6,21 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.imaging.robust import MAD_TO_SIGMA
-from spotlane.kernels import in_chunks, kernel
+from spotlane.kernels import kernel
 
 # In radii. The disc stays clear of the blurred edge, where a small error of position or a
 # touching neighbour would count most.
 DISC = 0.75
-# A bead's blurred skirt, which is no background, and the end of the background's annulus.
-SKIRT, ANNULUS = 1.5, 2.8
+# A bead's blurred skirt, which is no background, and the circles on which background is sampled.
+SKIRT, _CIRCLES = 1.5, np.array([1.7, 2.05, 2.4, 2.75])
+_BACKGROUND_POINTS = np.outer(_CIRCLES, np.exp(2j * np.pi * np.arange(32) / 32)).ravel()
 # Diffraction spreads even the smallest bead by about this many pixels.
 _SPREAD = 1.0
-_FEWEST_BACKGROUND_PIXELS = 12
-# The background of large beads is sampled on a coarser raster, of about this many steps a radius.
-_STEPS = 4
+# With fewer free points than this a bead lies in a raft, where only the gaps between beads show
+# the background: the dimmest points, at this share.
+_FEWEST_FREE_POINTS, _GAP_SHARE = 12, 0.05
 _FREE, _COVERED, _INVALID = 0, 1, 2
-# Holds the square around the widest annulus, in steps.
-_POOL = (2 * int(ANNULUS * 1.5 * _STEPS + 2 * _SPREAD) + 1) ** 2
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,27 @@ def measure_beads(
     _cover(use, beads)
     if valid is not None:
         use[~valid] = _INVALID
-    values = np.full((len(beads), 5), np.nan)
-    share = 1.0 if hollow else DISC
-    in_chunks(lambda a, b: _measure(plane, use, beads[a:b], sign, share, values[a:b]), len(beads))
-    return Photometry(*values.T)
+    points = np.empty((len(beads), len(_BACKGROUND_POINTS)), np.float32)
+    point_use = np.empty(points.shape, np.uint8)
+    _sample_surroundings(plane, use, beads, points, point_use)
+    mean, peak, area = _measure_discs(plane, use, beads, 1.0 if hollow else DISC).T
+
+    free = point_use == _FREE
+    crowded = free.sum(1) < _FEWEST_FREE_POINTS
+    counted = (free | crowded[:, None] & (point_use == _COVERED)) & (area > 0)[:, None]
+    points[~counted] = np.nan
+    background = sign * _row_quantiles(sign * points, np.where(crowded, _GAP_SHARE, 0.5))
+    noise = MAD_TO_SIGMA * _row_quantiles(abs(points - background[:, None].astype("f4")), 0.5)
+    return Photometry(sign * (mean - background), background, noise, peak, area)
+
+
+def _row_quantiles(
+    values: NDArray[np.float32], share: NDArray[np.float64] | float
+) -> NDArray[np.float64]:
+    """Each row's quantile without its NaNs, far faster than `np.nanquantile`."""
+    rank = share * np.maximum(np.isfinite(values).sum(1) - 1, 0)
+    around = np.column_stack([np.floor(rank), np.ceil(rank)]).astype(int)
+    return np.asarray(np.take_along_axis(np.sort(values), around, 1).mean(1, dtype=float))
 
 
 @kernel
@@ -85,82 +101,40 @@ def _cover(use: NDArray[np.uint8], beads: NDArray[np.float64]) -> None:
 
 
 @kernel
-def _quantile(values: NDArray[np.float32], count: int, share: float) -> float:
-    """Hoare's selection, which reorders the first `count` values and compiles far sooner than
-    numba's own median. Interpolates between neighbouring ranks."""
-    rank = int(share * (count - 1))
-    low, high = 0, count - 1
-    while low < high:
-        pivot, i, j = values[rank], low, high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        if j < rank:
-            low = i
-        if rank < i:
-            high = j
-    following = values[count - 1]
-    for i in range(rank + 1, count):
-        following = min(following, values[i])
-    return float(values[rank] + (share * (count - 1) - rank) * (following - values[rank]))
-
-
-@kernel
-def _measure(
+def _sample_surroundings(
     plane: NDArray[np.float32],
     use: NDArray[np.uint8],
     beads: NDArray[np.float64],
-    sign: int,
-    disc_share: float,
-    out: NDArray[np.float64],
+    points: NDArray[np.float32],
+    point_use: NDArray[np.uint8],
 ) -> None:
-    height, width = plane.shape
-    free, covered = np.empty(_POOL, np.float32), np.empty(_POOL, np.float32)
     for k in range(len(beads)):
-        x, y, radius = beads[k, 0], beads[k, 1], beads[k, 2]
-        disc = max(disc_share * radius, 1.0)
+        for i in range(len(_BACKGROUND_POINTS)):
+            offset = _BACKGROUND_POINTS[i] * (beads[k, 2] + _SPREAD / SKIRT)
+            x, y = np.rint(beads[k, 0] + offset.real), np.rint(beads[k, 1] + offset.imag)
+            if 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]:
+                points[k, i], point_use[k, i] = plane[int(y), int(x)], use[int(y), int(x)]
+            else:
+                point_use[k, i] = _INVALID
+
+
+@kernel
+def _measure_discs(
+    plane: NDArray[np.float32], use: NDArray[np.uint8], beads: NDArray[np.float64], share: float
+) -> NDArray[np.float64]:
+    """Each disc's mean, peak and area. A pixel on its edge counts in part."""
+    out = np.empty((len(beads), 3))
+    for k in range(len(beads)):
+        x, y, reach = beads[k, 0], beads[k, 1], max(share * beads[k, 2], 1.0) + 0.5
         total, area, peak = 0.0, 0.0, -np.inf
-        top, bottom = _span(y, disc + 0.5, height)
-        left, right = _span(x, disc + 0.5, width)
+        top, bottom = _span(y, reach, plane.shape[0])
+        left, right = _span(x, reach, plane.shape[1])
         for row in range(top, bottom):
             for column in range(left, right):
-                weight = min(disc + 0.5 - np.sqrt((column - x) ** 2 + (row - y) ** 2), 1.0)
+                weight = min(reach - np.sqrt((column - x) ** 2 + (row - y) ** 2), 1.0)
                 if weight > 0 and use[row, column] != _INVALID:
                     total += weight * plane[row, column]
                     area += weight
                     peak = max(peak, plane[row, column])
-        if area == 0:
-            continue
-
-        step = max(1, int(radius / _STEPS + 0.5))
-        reach = ANNULUS * radius + 2 * _SPREAD
-        steps, n_free, n_covered = int(reach / step), 0, 0
-        for down in range(-steps, steps + 1):
-            for across in range(-steps, steps + 1):
-                row, column = int(np.rint(y)) + down * step, int(np.rint(x)) + across * step
-                inside = 0 <= row < height and 0 <= column < width
-                if not inside or (down**2 + across**2) * step**2 > reach**2:
-                    continue
-                if use[row, column] == _FREE:
-                    free[n_free] = plane[row, column]
-                    n_free += 1
-                elif use[row, column] == _COVERED:
-                    covered[n_covered] = plane[row, column]
-                    n_covered += 1
-        if n_free >= _FEWEST_BACKGROUND_PIXELS:
-            pool, count, share = free, n_free, 0.5
-        elif n_covered:  # inside a raft, only the gaps between beads show the background
-            pool, count, share = covered, n_covered, 0.5 - 0.45 * sign
-        else:
-            continue
-        background = _quantile(pool, count, share)
-        for i in range(count):
-            pool[i] = abs(pool[i] - background)
-        out[k, 0] = sign * (total / area - background)
-        out[k, 1], out[k, 2] = background, MAD_TO_SIGMA * _quantile(pool, count, 0.5)
-        out[k, 3], out[k, 4] = peak, area
+        out[k, 0], out[k, 1], out[k, 2] = total / area, peak if area else np.nan, area or np.nan
+    return out

@@ -32,8 +32,8 @@ _INTENSITY_POWERS = np.array([0, 0, 1, 1, 2, 1, 1, 0, 0, 0, 0, 0])
 
 # The paper's values: the patches' side in bead diameters, the share kept, the dilation in pixels.
 PATCH_DIAMETERS, BRIGHTEST_SHARE, DILATION = 10, 0.05, 3
-_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * DILATION + 1,) * 2)
-_DISC = _DISC | _DISC.T
+_OFFSETS = np.arange(-DILATION, DILATION + 1)
+_DISC = (np.hypot(_OFFSETS, _OFFSETS[:, None]) < DILATION + 0.5).astype(np.uint8)
 # An empty patch also has a brightest 5%, nearly all in specks smaller than this.
 _LEAST_PIXELS = 3
 # A region stops at this share of its peak, or this many radii from its seed.
@@ -70,7 +70,7 @@ def contour_seeds(above: Plane, mask: NDArray[np.bool_]) -> tuple[NDArray[np.flo
     filled = cv2.drawContours(np.zeros(mask.shape, np.uint8), contours, -1, (1,), cv2.FILLED)
     count, labels, stats, centres = cv2.connectedComponentsWithStats(filled)
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[mask], above[mask])
+    np.maximum.at(peaks, labels[mask].astype(int), above[mask])
     large = 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _LEAST_PIXELS)
     return np.asarray(centres[large], float), peaks[large]
 

@@ -23,7 +23,7 @@ LIKENESS = slice(0, 2 * len(RINGS))
 
 # In radii: the pixels that place a centre, and the farthest that they may move it.
 _CENTRING_REACH, _CENTRING_LIMIT = 1.35, 0.5
-_CENTRING_ROUNDS = 3
+_CENTRING_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -97,20 +97,21 @@ def _centre(plane: NDArray[np.float32], xy: NDArray[np.float64], radius: float, 
     """
     height, width = plane.shape
     reach = _CENTRING_REACH * radius
+    taper = 1 / reach**2
     for k in range(len(xy)):
         x, y = xy[k, 0], xy[k, 1]
         for _ in range(_CENTRING_ROUNDS):
             xx = yy = cross = pull_x = pull_y = 0.0
             for row in range(max(1, int(y - reach) + 1), min(height - 1, int(y + reach) + 1)):
-                for column in range(max(1, int(x - reach) + 1), min(width - 1, int(x + reach) + 1)):
-                    u, v = column - x, row - y
+                v = row - y
+                chord = np.sqrt(max(reach * reach - v * v, 0.0))
+                for column in range(max(1, int(x - chord) + 1), min(width - 1, int(x + chord) + 1)):
+                    u = column - x
                     gx = float(plane[row, column + 1] - plane[row, column - 1])
                     gy = float(plane[row + 1, column] - plane[row - 1, column])
-                    inward, distance = -sign * (gx * u + gy * v), u * u + v * v
-                    if inward <= 0 or distance >= reach * reach:
-                        continue
-                    aim = inward * inward / ((gx * gx + gy * gy) * distance)
-                    weight = aim * aim * (1 - (distance / (reach * reach)) ** 2)
+                    inward, distance = max(-sign * (gx * u + gy * v), 0.0), u * u + v * v
+                    aim = inward * inward / ((gx * gx + gy * gy) * distance + 1e-300)
+                    weight = aim * aim * (1 - (distance * taper) ** 2)
                     miss = gy * u - gx * v
                     xx += weight * gy * gy
                     yy += weight * gx * gx

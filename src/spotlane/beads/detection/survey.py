@@ -12,9 +12,9 @@ from spotlane.beads.detection.rings import RingCandidates, ring_candidates
 from spotlane.beads.settings import DetectionSettings
 
 SMALLEST_RADIUS, LARGEST_RADIUS, RUNG = 1.5, 150.0, 2**0.5
-_CANDIDATES_PER_RUNG = 200
+_CANDIDATES_PER_RUNG = 120
 # The middle of a large image settles the vote, if it holds this many sure beads.
-_WINDOW, _QUORUM = 600, 25
+_WINDOW, _QUORUM = 512, 20
 SIGNS = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}
 
 

@@ -52,7 +52,7 @@ class BeadModel(Settings):
         return self
 
     def margins(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Each machine's decision on (n, features) candidates: (n, machines), positive for beads."""
+        """Each machine's decision on (n, features) candidates: (n, machines); beads are > 0."""
         points = standardised(features, self.centre, self.scale)
         margins = np.empty((len(points), len(self.machines)))
         for column, machine in enumerate(self.machines):

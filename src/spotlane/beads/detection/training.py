@@ -17,6 +17,7 @@ from spotlane.beads.detection.svm import FEATURES_OF, BeadModel, Machine, standa
 from spotlane.beads.settings import Detector, TrainingSettings
 from spotlane.errors import InputError
 from spotlane.io.tables import Column, read_table
+from spotlane.progress import Stopwatch
 
 Labels = pl.DataFrame | str | PathLike[str]
 
@@ -40,12 +41,23 @@ _COST, _DECIMALS = 10.0, 4
 
 @dataclass(frozen=True)
 class Training:
-    """A fitted model, and `scores`: each measure's mean and sd over the held-out folds."""
+    """A fitted model, and `scores`: each measure's mean and sd over the held-out `folds`.
+
+    `beads` and `others` count the labelled candidates that it learnt from.
+    """
 
     model: BeadModel
     scores: pl.DataFrame
+    folds: int
+    beads: int
+    others: int
     settings: TrainingSettings
     warnings: tuple[str, ...]
+    timings: dict[str, float]
+
+    def geometry(self) -> dict[str, Any]:
+        """What was learnt from, for run.json."""
+        return {"detector": self.model.detector, "beads": self.beads, "others": self.others}
 
 
 def train(labels: Labels | Sequence[Labels], **options: Any) -> Training:
@@ -67,19 +79,35 @@ def train(labels: Labels | Sequence[Labels], **options: Any) -> Training:
     if not np.isfinite(features).all():
         raise InputError("Some candidates lack a feature. Use tables of one detector only.")
     classes = _classes(table, settings.one_versus_all)
-    folds = min(settings.folds, np.unique(classes, return_counts=True)[1].min())
+    folds = min(settings.folds, int(np.unique(classes, return_counts=True)[1].min()))
     if folds < settings.folds:
         warnings.append(f"The rarest class allows only {folds} folds. Label more of it.")
 
+    watch = Stopwatch()
+    with watch.step("Cross-validating"):
+        scores = _cross_validate(features, classes, detector, settings.one_versus_all, folds)
+    with watch.step("Fitting the model"):
+        model = _fit(features, classes, detector, settings.one_versus_all)
+    beads = int((classes > 0).sum())
+    return Training(
+        model, scores, folds, beads, len(classes) - beads, settings, tuple(warnings), watch.timings
+    )
+
+
+def _cross_validate(
+    features: NDArray[np.float64],
+    classes: NDArray[np.int64],
+    detector: Detector,
+    by_batch: bool,
+    folds: int,
+) -> pl.DataFrame:
     outcomes = []
     for known, held in StratifiedKFold(folds, shuffle=True, random_state=0).split(classes, classes):
-        model = _fit(features[known], classes[known], detector, settings.one_versus_all)
+        model = _fit(features[known], classes[known], detector, by_batch)
         outcomes.append(measures(classes[held] > 0, model.margins(features[held]).max(1) > 0))
-    scores = pl.DataFrame(
+    return pl.DataFrame(
         {"measure": MEASURES, "mean": np.mean(outcomes, 0), "sd": np.std(outcomes, 0, ddof=1)}
     )
-    model = _fit(features, classes, detector, settings.one_versus_all)
-    return Training(model, scores, settings, tuple(warnings))
 
 
 def measures(bead: NDArray[np.bool_], called: NDArray[np.bool_]) -> list[float]:
