@@ -15,6 +15,8 @@ MAX_POSITIONS = 2_000_000
 MAX_SAMPLES = 100_000
 # In one well or one map. The densest commercial bead arrays hold about a million.
 MAX_BEADS = 5_000_000
+# Pictures in one deposition series.
+MAX_BATCHES = 10_000
 # The densest size standards have about 70 fragments, and the widest combs 96 or 192 wells.
 MAX_LADDER_RUNGS = 150
 MAX_LANES = 2_000

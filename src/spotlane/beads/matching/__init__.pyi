@@ -1,0 +1,10 @@
+from .growth import Match as Match
+from .growth import pair_nearest as pair_nearest
+from .pattern import FEWEST_BEADS as FEWEST_BEADS
+from .pattern import Pattern as Pattern
+from .pattern import as_points as as_points
+from .search import match as match
+from .search import match_among as match_among
+from .spectra import laplacian_spectra as laplacian_spectra
+from .spectra import learn_tolerances as learn_tolerances
+from .transform import Transform as Transform
