@@ -3,6 +3,7 @@ from . import beads as beads
 from . import calibration as calibration
 from . import gel as gel
 from . import microarray as microarray
+from . import review as review
 from . import runs as runs
 from . import simulate as simulate
 from .errors import AnalysisError as AnalysisError

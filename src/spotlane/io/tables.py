@@ -21,11 +21,12 @@ __all__ = [
     "read_own_csv",
     "read_table",
     "read_text",
+    "safe_cells",
     "title_key",
 ]
 
-# The titles are looked for this far down: below any heading and notes that a person adds.
-TITLE_ROWS_SEARCHED = 100
+# The titles are looked for this far down: a GAL has a line above them for each of its blocks.
+TITLE_ROWS_SEARCHED = 2000
 LARGEST_EXACT_INTEGER = 2**53
 PLAIN_NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
 
@@ -196,7 +197,7 @@ class _Cells:
 def csv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
     """A table as UTF-8 CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     text = table.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
-    safe = pl.DataFrame([_for_csv(column) for column in text.iter_columns()])
+    safe = pl.DataFrame([safe_cells(column) for column in text.iter_columns()])
     buffer = io.BytesIO()
     safe.write_csv(buffer, include_header=header)
     return buffer.getvalue()
@@ -205,7 +206,7 @@ def csv_bytes(table: pl.DataFrame, *, header: bool = True) -> bytes:
 def csv_line(cells: Sequence[str | None]) -> bytes:
     """One row as `csv_bytes` writes it, for tables with more columns than suit a data frame."""
     line = io.StringIO()
-    csv.writer(line, lineterminator="\r\n").writerow(_for_csv(pl.Series(cells, dtype=pl.String)))
+    csv.writer(line, lineterminator="\r\n").writerow(safe_cells(pl.Series(cells, dtype=pl.String)))
     return line.getvalue().removesuffix("\r\n").encode() + b"\n"
 
 
@@ -216,7 +217,8 @@ def read_own_csv(path: PathLike, rows: int | None = None) -> pl.DataFrame:
     return table.select(pl.all().str.replace(f"^'({FORMULA})", "${1}"))
 
 
-def _for_csv(column: pl.Series) -> pl.Series:
+def safe_cells(column: pl.Series) -> pl.Series:
+    """A column for a file that spreadsheets open: NaN is empty, and formulas are guarded."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
     elif column.dtype == pl.String:

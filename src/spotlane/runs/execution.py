@@ -19,6 +19,7 @@ from spotlane.runs.assays import find_assay
 from spotlane.runs.edits import EDITS, edits_bytes, parse_edits, read_edits
 from spotlane.runs.job import Hashes, Job, recorded_hashes
 from spotlane.settings import Settings
+from spotlane.version import __version__
 
 REPORT = "report.html"
 # A run that declines has nothing to replace an earlier run's results with, so it renames them.
@@ -140,18 +141,31 @@ def open_run(folder: PathLike) -> Run:
     return _start(job, folder, hashes)
 
 
+def is_current(job: Job, folder: Path) -> bool:
+    """Whether a folder holds, whole, what this spotlane would make of the job."""
+    record = read_record(folder)
+    if record is None or (record["assay"], record["version"]) != (job.assay, __version__):
+        return False
+    settings = find_assay(job.assay).settings.build(**job.options)
+    return (
+        record["settings"] == settings.model_dump(mode="json")
+        and recorded_hashes(record) == job.hashes()
+        and intact_outputs(folder) == set(record["outputs"])
+    )
+
+
 def _start(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
     assay = find_assay(job.assay)
     settings = assay.settings.build(**job.options)
     read_record(folder)  # refuses somebody else's folder before any work is done
-    declined = None
+    arguments, declined = dict(settings) | job.files, None
     with ThreadPoolExecutor(1) as pool:  # hashing a slide takes as long as gridding it
         hashing = pool.submit(job.hashes)
         try:
-            result: Any = assay.analyze(job.paths, settings)
+            result: Any = assay.analyze(**arguments)
         except AnalysisError as error:
             declined, empty = str(error), assay.editing and assay.editing.empty
-            result = empty(job.paths, settings) if empty else None
+            result = empty(**arguments) if empty else None
     hashes = hashing.result()
     if expected is not None and hashes != expected:
         raise InputError(

@@ -7,10 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import spotlane
 from spotlane.errors import InputError
 from spotlane.io.files import PathLike, file_hash, reading
 
 Hashes = dict[str, list[str]]
+# The arguments that are files, and whether each takes several. The first names the report.
+ROLES = dict.fromkeys(("image", "images", "labels", "map"), list) | dict.fromkeys(
+    ("signals", "layout", "ladder", "analytes", "model", "standards"), Path
+)
+REQUIRED_ROLES = {"microarray": ("image",), "gel": ("image",), "beads-decode": ("image", "map")}
 
 
 @dataclass(frozen=True)
@@ -28,16 +34,27 @@ class Job:
     inputs: Mapping[str, PathLike | Sequence[PathLike] | None]
     options: Mapping[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, assay: str, **arguments: Any) -> Self:
+        """A job from keyword arguments, in which input files and settings are mixed."""
+        inputs = {role: arguments.pop(role) for role in ROLES if _is_file(role, arguments)}
+        if maps := _listed(inputs.get("map")):
+            inputs["map"] = [file for path in maps for file in spotlane.beads.map_files(path)]
+        return cls(assay, inputs, arguments)
+
+    @property
+    def files(self) -> dict[str, Path | list[Path]]:
+        """The inputs as arguments for the analysis."""
+        for role in REQUIRED_ROLES.get(self.assay, ()):
+            if role not in self.paths:
+                raise InputError(f"No {role} was given. Name its file.")
+        return {role: p if ROLES[role] is list else p[0] for role, p in self.paths.items()}
+
     @property
     def paths(self) -> dict[str, list[Path]]:
         """The absolute paths of each role that has any."""
-        return {
-            role: [
-                Path(p).absolute() for p in (files if isinstance(files, list | tuple) else [files])
-            ]
-            for role, files in self.inputs.items()
-            if files
-        }
+        listed = {role: _listed(files) for role, files in self.inputs.items()}
+        return {role: [p.absolute() for p in paths] for role, paths in listed.items() if paths}
 
     def hashes(self) -> Hashes:
         """The SHA-256 of every input."""
@@ -66,6 +83,20 @@ class Job:
 def recorded_hashes(record: Mapping[str, Any]) -> Hashes:
     """The hashes that the inputs had when run.json was written."""
     return {role: [one["sha256"] for one in files] for role, files in record["inputs"].items()}
+
+
+def _listed(files: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files or ()))
+
+
+def _is_file(role: str, arguments: Mapping[str, Any]) -> bool:
+    """A ladder can also be a name or a list of sizes, and is then a setting."""
+    if role != "ladder":
+        return role in arguments
+    ladder = arguments.get(role)
+    return isinstance(ladder, str | os.PathLike) and (
+        isinstance(ladder, os.PathLike) or os.path.isfile(ladder)  # noqa: PTH113 (never raises)
+    )
 
 
 def _hash(path: Path) -> str:

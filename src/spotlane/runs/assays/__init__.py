@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 from spotlane.errors import InputError
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from spotlane.report.page import Page
 
 AssayName = Literal["microarray", "gel", "beads-encode", "beads-decode", "beads-train", "calibrate"]
-Inputs = Mapping[str, list[Path]]
 
 
 class Result(Protocol):
@@ -43,7 +41,7 @@ class Editing:
 
     edit: Any
     apply: Callable[[Any, Any], Result]
-    empty: Callable[[Inputs, Any], Result] | None = None
+    empty: Callable[..., Result] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,13 +50,13 @@ class Assay:
 
     Attributes:
         settings: The model of its options.
-        analyze: Takes the input files by their roles, and the settings.
+        analyze: Takes the input files by their roles, and the settings, as keyword arguments.
         files: A result's outputs by file name, but for the report and the record.
         page: A result's report.
     """
 
     settings: type[Settings]
-    analyze: Callable[[Inputs, Any], Result]
+    analyze: Callable[..., Result]
     files: Callable[[Any], Mapping[str, pl.DataFrame | bytes]]
     page: Callable[[Any], Page]
     editing: Editing | None = None
@@ -70,11 +68,3 @@ def find_assay(name: str) -> Assay:
         raise InputError(f"There is no assay {name!r}. Use {', '.join(get_args(AssayName))}.")
     assay: Assay = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").ASSAY
     return assay
-
-
-def single(inputs: Inputs, role: str) -> Path | None:
-    """The file of an optional role that takes one."""
-    paths = inputs.get(role, [])
-    if len(paths) > 1:
-        raise InputError(f"{len(paths)} files were given as the {role}. Give one.")
-    return paths[0] if paths else None

@@ -1,0 +1,91 @@
+"""The assays that a batch runs, and how each one's table becomes a signal per analyte."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from spotlane.errors import InputError
+from spotlane.io.tables import read_own_csv
+
+SIGNAL_COLUMNS = ["analyte", "channel", "signal", "flag"]
+NO_CHANNEL = pl.lit(None, pl.String)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One assay in a batch.
+
+    Attributes:
+        assay: The name of each sample's run.
+        main_file: The table that the study's long table is made of.
+        signals: Reads `SIGNAL_COLUMNS`, as text, from a sample's folder.
+    """
+
+    assay: str
+    main_file: str
+    signals: Callable[[Path], pl.DataFrame]
+
+
+def _spot_signals(folder: Path) -> pl.DataFrame:
+    """Each probe's replicates together, or without a layout, each position by itself."""
+    if (folder / "replicates.csv").exists():
+        table = read_own_csv(folder / "replicates.csv")
+        name = pl.coalesce(pl.col("name").replace("", None), "id")
+        flag = pl.when(pl.col("count") == "0").then(pl.lit("no_usable_spot"))
+        table = table.with_columns(analyte=_distinct(name, "id"), flag=flag.otherwise(pl.lit("ok")))
+    else:
+        table = read_own_csv(folder / "spots.csv")
+        table = table.with_columns(analyte=pl.format("B{} R{} C{}", "block", "row", "column"))
+    # A layout may bring columns whose titles begin alike.
+    channels = [t.removeprefix("signal_") for t in table.columns if t.startswith("signal_")]
+    channels = [c for c in channels if f"cv_{c}" in table or f"signal_error_{c}" in table]
+    return pl.concat(
+        table.select(
+            "analyte",
+            channel=pl.lit(channel) if len(channels) > 1 else NO_CHANNEL,
+            signal=table[f"signal_{channel}"],
+            flag="flag",
+        )
+        for channel in channels
+    )
+
+
+def _lane_signals(folder: Path) -> pl.DataFrame:
+    """Each lane's summed band volume. Unlike its number, its well survives an empty neighbour."""
+    return read_own_csv(folder / "lanes.csv").select(
+        analyte=_distinct(pl.format("tier {} well {}", "tier", "well"), "lane"),
+        channel=NO_CHANNEL,
+        signal="volume",
+        flag="flag",
+    )
+
+
+def _bead_signals(folder: Path) -> pl.DataFrame:
+    return read_own_csv(folder / "analytes.csv").select(
+        analyte=_distinct(pl.col("analyte"), "batch"),
+        channel=NO_CHANNEL,
+        signal="signal",
+        flag="flag",
+    )
+
+
+def _distinct(name: pl.Expr, key: str) -> pl.Expr:
+    """A name, followed by the `key` column where several rows share it."""
+    longer = pl.format("{} [{}]", name, pl.col(key).fill_null(""))
+    return pl.when(name.is_duplicated()).then(longer).otherwise(name)
+
+
+KINDS = {
+    "microarray": Kind("microarray", "spots.csv", _spot_signals),
+    "gel": Kind("gel", "bands.csv", _lane_signals),
+    "beads": Kind("beads-decode", "beads.csv", _bead_signals),
+}
+
+
+def find_kind(name: str) -> Kind:
+    """The kind of batch with that name."""
+    if name not in KINDS:
+        raise InputError(f"There is no batch of {name!r}. Use {', '.join(KINDS)}.")
+    return KINDS[name]

@@ -1,0 +1,153 @@
+"""A study: every sample in a run folder of its own, and their results gathered beside them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import polars as pl
+
+from spotlane.batch.cluster import run_on_cluster
+from spotlane.batch.kinds import find_kind
+from spotlane.batch.local import run_locally
+from spotlane.batch.samples import Sample, gather_samples
+from spotlane.batch.totals import Member, summary_table, write_totals
+from spotlane.errors import InputError
+from spotlane.io.files import PathLike, reading
+from spotlane.io.folder import RECORD, read_record, staging, writing
+from spotlane.progress import Stopwatch, log
+from spotlane.runs.assays import find_assay
+from spotlane.runs.job import Job
+
+LOCK = ".spotlane-lock"
+
+
+@dataclass(frozen=True)
+class Study:
+    """A finished batch: its folder, the table of summary.csv, and the content of its run.json."""
+
+    folder: Path
+    summary: pl.DataFrame
+    record: Mapping[str, Any]
+
+    @property
+    def failures(self) -> int:
+        """How many samples have no result."""
+        return int((self.summary["status"] == "failed").sum())
+
+
+def run(
+    assay: str,
+    inputs: PathLike | Sequence[PathLike],
+    folder: PathLike,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Study:
+    """Analyse many samples. One that fails costs no other; one that is up to date is not redone.
+
+    Args:
+        assay: "microarray", "gel" or "beads" (decoding).
+        inputs: Image files, folders, glob patterns or sample sheets.
+        folder: Where the study is written.
+        workers: Local processes; by default one per core, up to 8.
+        scheduler: The address of a Dask scheduler, to use its workers instead.
+        options: For every sample: `layout`, `map`, `model`, `ladder` and the assay's settings.
+    """
+    if workers is not None and (workers < 1 or scheduler):
+        raise InputError("Give either one or more local workers, or a cluster's scheduler.")
+    folder, watch = Path(folder).absolute(), Stopwatch()
+    common = Job.of(find_kind(assay).assay, **options)
+    settings = find_assay(common.assay).settings.build(**common.options)
+    common.hashes()  # a missing layout is one error, not one for each sample
+    samples = gather_samples(inputs if isinstance(inputs, list | tuple) else [inputs])
+    tasks = [(_job(common.assay, sample, options), folder / sample.folder) for sample in samples]
+    with _exclusive(folder):
+        with watch.step(f"Analysing {len(tasks)} samples"):
+            outcomes = (
+                run_on_cluster(tasks, scheduler) if scheduler else run_locally(tasks, workers)
+            )
+            failures = _collect(outcomes, len(tasks))
+        members = [
+            Member(sample.name, sample.folder, failures[index], sample.metadata)
+            for index, sample in enumerate(samples)
+        ]
+        record = {"kind": assay, "settings": settings.model_dump(mode="json")}
+        return _gather(folder, members, record, watch)
+
+
+def refresh(folder: PathLike) -> Study:
+    """Gather a study's totals again, after one of its samples was corrected."""
+    folder = Path(folder)
+    record, members = _open(folder)
+    with _exclusive(folder):
+        kept = {key: record[key] for key in ("kind", "settings")}
+        return _gather(folder, members, kept, Stopwatch())
+
+
+def sample_folders(folder: PathLike) -> dict[str, Path]:
+    """The run folder of each of a study's samples that has one, by sample name."""
+    members = _open(Path(folder))[1]
+    return {one.name: Path(folder, one.folder) for one in members if one.failure is None}
+
+
+def _job(assay: str, sample: Sample, options: Mapping[str, Any]) -> Job:
+    return Job.of(assay, image=sample.images, **{**options, **sample.overrides})
+
+
+def _collect(outcomes: Iterator[tuple[int, str | None]], count: int) -> dict[int, str | None]:
+    failures = {}
+    for index, failure in outcomes:
+        failures[index] = failure
+        log.info(f"Analysed {len(failures)} of {count} samples")
+    return failures
+
+
+def _gather(
+    folder: Path, members: list[Member], record: Mapping[str, Any], watch: Stopwatch
+) -> Study:
+    with staging(folder) as stage:
+        with watch.step("Gathering the results"):
+            summary = summary_table(folder, members)
+            page = write_totals(stage, folder, find_kind(record["kind"]), members, summary)
+        record = {
+            "assay": "batch",
+            **record,
+            "summary": list(page.summary),
+            "warnings": list(page.warnings),
+            "timings": watch.timings,
+            "samples": [asdict(member) for member in members],
+        }
+        stage.commit(record)
+    return Study(folder, summary, record)
+
+
+def _open(folder: Path) -> tuple[dict[str, Any], list[Member]]:
+    record = read_record(folder)
+    if record is None or record.get("assay") != "batch":
+        raise InputError(f"{folder} holds no finished batch. Run the batch into it first.")
+    with reading(folder / RECORD, "the record of a batch"):
+        members = [Member(**member) for member in record["samples"]]
+        if any(Path(one.folder).name != one.folder or one.folder == ".." for one in members):
+            raise ValueError("a sample's folder lies outside the study")
+    return record, members
+
+
+@contextmanager
+def _exclusive(folder: Path) -> Iterator[None]:
+    """Keep a second batch out of the folder. The system frees the lock if this process dies."""
+    read_record(folder)  # refuses somebody else's folder before any work is done
+    lock = filelock.FileLock(folder / LOCK, blocking=False)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"Another batch is at work in {folder}. Let it finish.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,5 @@
+"""The `spotlane` command. Nothing here imports the numerics until a command runs."""
+
+from spotlane.cli.entry import main
+
+__all__ = ["main"]

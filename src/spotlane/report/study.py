@@ -1,0 +1,56 @@
+"""The report of a batch: its samples, ranked by how much they need a look."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from spotlane.report.page import Histogram, Page, Table
+
+# A few flagged rows are normal in any assay; past this share, a person should see the image.
+DOUBTFUL_SHARE = 0.1
+FLAGS = {
+    "ok": "Nothing calls for a look.",
+    "failed": "The sample has no result. Its message says why.",
+    "doubtful": f"More than {DOUBTFUL_SHARE:.0%} of the rows in one of its tables are flagged.",
+    "warning": "The analysis has a warning about the sample.",
+}
+
+
+def build_page(name: str, summary: pl.DataFrame, reports: Sequence[bool]) -> Page:
+    """The page for a study's summary table; `reports` says which samples have one of their own."""
+    flag = (
+        pl.when(pl.col("status") == "failed")
+        .then(pl.lit("failed"))
+        .when(pl.col("doubtful_share") > DOUBTFUL_SHARE)
+        .then(pl.lit("doubtful"))
+        .when(pl.col("warnings") > 0)
+        .then(pl.lit("warning"))
+        .otherwise(pl.lit("ok"))
+    )
+    link = pl.when(pl.Series(reports, dtype=pl.Boolean)).then(pl.col("folder") + "/report.html")
+    ranked = (
+        summary.select("sample", flag.alias("flag"), pl.exclude("sample", "flag"), folder_link=link)
+        .sort(
+            pl.col("flag").replace_strict({"failed": 0, "doubtful": 1, "warning": 2, "ok": 3}),
+            -pl.col("doubtful_share"),
+            maintain_order=True,
+        )
+        .drop("status", "folder", "warnings")
+    )
+    counts = {key: int((ranked["flag"] == key).sum()) for key in FLAGS}
+    links = {"sample": ranked["folder_link"].to_list()}
+    shares = Histogram(
+        title="Flagged rows per sample",
+        values=100 * ranked["doubtful_share"].drop_nulls().to_numpy(),
+        x_label="% of rows",
+    )
+    return Page(
+        title=name,
+        summary=[
+            f"{len(ranked)} samples: {counts['failed']} failed, and "
+            f"{counts['doubtful'] + counts['warning']} more need a look."
+        ],
+        tables=[Table("Samples", ranked.drop("folder_link"), links=links)],
+        figures=lambda: [shares],
+        flags=FLAGS,
+    )
