@@ -18,11 +18,12 @@ from spotlane.microarray.model import SpotModel
 Outcome = TypeVar("Outcome")
 
 # Small spots get a wider square than their size asks for, to hold enough background.
-LEAST_REACH = 12
+LEAST_REACH = 15
 # Background begins this far from a centre: clear of a large spot and of its blurred edge.
 CLEARANCE_RADII, CLEARANCE_PIXELS = 1.35, 2.0
 # Where spots nearly touch, the background is this share of the area: the farthest from them.
-LEAST_GLASS = 0.12
+LEAST_GLASS = 0.18
+GLARE_RING = np.pad(np.zeros((3, 3), np.float32), 1, constant_values=1 / 16)
 MOST_NEIGHBOURS = 48
 # Per channel. A batch of cells then stays in the processor's cache.
 BATCH_PIXELS = 2**18
@@ -71,7 +72,8 @@ class Cutter:
         self.reach = max(round(2 * model.radius + 1), LEAST_REACH)
         self.radius = np.where(np.isnan(pinned), model.radius, pinned)
         typical = CLEARANCE_RADII * model.radius + CLEARANCE_PIXELS
-        typical = min(typical, _widest_clearance(grid))
+        room = _widest_clearance(grid)
+        self.crowded, typical = room < typical, min(room, typical)
         self.clearance = np.where(np.isnan(pinned), typical, pinned + CLEARANCE_PIXELS)
         self.tree = cKDTree(grid.xy, balanced_tree=False, compact_nodes=False)
         # Positions farther apart than this have no bearing on each other.
@@ -100,9 +102,12 @@ class Cutter:
 
         near = self.tree.query(xy, self.neighbours + 1, distance_upper_bound=self.influence)[1]
         near = np.where((near == rows[:, None]) | (near == self.tree.n), -1, near)
-        own, glass = np.empty((2, len(rows), side, side), np.bool_)
+        own = np.zeros((len(rows), side, side), np.bool_)
+        glass = ~own
         _mark_zones(self.tree.data, self.clearance, rows, near, origin, own, glass)
         self._leave_out_gaps(origin, own, glass)
+        if self.crowded and len(rows):
+            glass &= _away_from_glare(pixels.sum(1), glass, 2 * self.model.noise_floor.sum())
         pinned = np.isfinite(self.pinned[rows])
         return Cells(pixels, origin, xy - origin, self.radius[rows], pinned, own, glass)
 
@@ -127,6 +132,23 @@ def _widest_clearance(grid: Grid) -> float:
     return float(np.quantile(distance, 1 - LEAST_GLASS))
 
 
+def _away_from_glare(
+    light: NDArray[np.float32], glass: NDArray[np.bool_], noise: float
+) -> NDArray[np.bool_]:
+    """Which glass is not beside a bright spot; at least the better half of each cell's.
+
+    Between close spots, glass catches the fringes of the bright ones. A pixel is judged by a ring
+    around it and not by itself, which would pick the dips of the noise.
+    """
+    glare = cv2.filter2D(light.reshape(-1, light.shape[2]), -1, GLARE_RING).reshape(light.shape)
+    # The squares were filtered as one tall strip, so their first and last lines saw each other.
+    glare[:, :2] = glare[:, -2:] = np.inf
+    ranked = np.sort(np.where(glass, glare, np.inf).reshape(len(glass), -1), axis=1)
+    count = (ranked < np.inf).sum(1)
+    dim, middle = (ranked[np.arange(len(glass)), count // part] for part in (8, 2))
+    return np.asarray(glare <= np.maximum(middle, dim + noise)[:, None, None])
+
+
 def _squares(plane: NDArray[Any], origin: NDArray[np.int64], side: int) -> NDArray[Any]:
     """(n, side, side) pieces of a plane, whose border repeats beyond it."""
     last = np.array(plane.shape[::-1]) - 1
@@ -141,7 +163,7 @@ def _shifted_squares(
 ) -> NDArray[Any]:
     """Like `_squares`, from `shift` pixels further on. Cubic weights keep the edges sharp."""
     whole = np.floor(shift).astype(np.int64)
-    if (whole == shift).all():
+    if (whole == shift).all() or not len(origin):
         return _squares(plane, origin + whole, side)
     wide = _squares(plane, origin + whole - 1, side + 3).astype(np.float32)
     catmull_rom = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
@@ -160,35 +182,39 @@ def _mark_zones(
     own: NDArray[np.bool_],
     glass: NDArray[np.bool_],
 ) -> None:
-    """Fill `own` and `glass` line by line: a cell is convex, and so is what a spot keeps clear."""
+    """Set `own` within each cell, which is convex, and clear `glass` around every position."""
     side = own.shape[1]
+    first, last = np.empty(side), np.empty(side)
     for n in range(len(rows)):
         x0, y0 = xy[rows[n], 0] - origin[n, 0], xy[rows[n], 1] - origin[n, 1]
+        _clear_disc(glass[n], x0, y0, clearance[rows[n]])
         for y in range(side):
-            first, last = 0.0, side - 1.0
-            glass[n, y] = True
-            _clear_chord(glass[n, y], x0, clearance[rows[n]] ** 2 - (y - y0) ** 2)
-            for other in near[n]:
-                if other < 0:
-                    continue
-                x1, y1 = xy[other, 0] - origin[n, 0], xy[other, 1] - origin[n, 1]
-                _clear_chord(glass[n, y], x1, clearance[other] ** 2 - (y - y1) ** 2)
+            first[y], last[y] = 0.0, side - 1.0
+        for other in near[n]:
+            if other < 0:
+                continue
+            x1, y1 = xy[other, 0] - origin[n, 0], xy[other, 1] - origin[n, 1]
+            _clear_disc(glass[n], x1, y1, clearance[other])
+            for y in range(side):
                 # The line meets the bisector of the two centres where x (x1 - x0) = bound.
                 bound = (x1**2 - x0**2 + (y - y1) ** 2 - (y - y0) ** 2) / 2
                 if x1 > x0:
-                    last = min(last, bound / (x1 - x0))
+                    last[y] = min(last[y], bound / (x1 - x0))
                 elif x1 < x0:
-                    first = max(first, bound / (x1 - x0))
+                    first[y] = max(first[y], bound / (x1 - x0))
                 elif bound < 0:
-                    last = -1.0
-            for x in range(side):
-                own[n, y, x] = (x >= first) & (x <= last)
+                    last[y] = -1.0
+        for y in range(side):
+            start, stop = int(np.ceil(min(first[y], side))), int(max(last[y], -1.0) + 1)
+            for x in range(np.uint32(start), np.uint32(stop)):
+                own[n, y, x] = True
 
 
 @kernel
-def _clear_chord(line: NDArray[np.bool_], middle: float, half_squared: float) -> None:
-    if half_squared > 0:
-        half = np.sqrt(half_squared)
-        start, stop = int(np.ceil(middle - half)), int(np.floor(middle + half)) + 1
-        for x in range(max(start, 0), min(stop, len(line))):
-            line[x] = False
+def _clear_disc(mask: NDArray[np.bool_], x0: float, y0: float, radius: float) -> None:
+    side = len(mask)
+    for y in range(max(int(np.ceil(y0 - radius)), 0), min(int(y0 + radius + 1), side)):
+        half = np.sqrt(max(radius**2 - (y - y0) ** 2, 0.0))
+        start, stop = max(int(np.ceil(x0 - half)), 0), min(max(int(x0 + half + 1), 0), side)
+        for x in range(np.uint32(start), np.uint32(stop)):
+            mask[y, x] = False

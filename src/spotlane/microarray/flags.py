@@ -12,7 +12,6 @@ from spotlane.microarray.segmentation.presence import PRESENT
 LEAST_IN_VIEW = 0.6  # of the expected disc
 MOST_SATURATED = 0.05  # of a channel's pixels: below it, the mean is hardly lowered
 MOST_DIRT = 0.25  # of the outline's pixels
-MOST_MOTTLE = 2.5  # times the photon noise
 SIZES = (0.5, 1.6)  # diameters over the typical one
 LEAST_ROUNDNESS = 0.85  # an ellipse 1.8 times as long as it is wide
 
@@ -53,7 +52,7 @@ def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, NDArray[
     return {
         Flag.OUT_OF_VIEW: (measured.in_view < LEAST_IN_VIEW) | np.isnan(measured.background[:, 0]),
         Flag.CONTAMINATED: (measured.pixels < (1 - MOST_DIRT) * measured.area)
-        | (measured.mottle > MOST_MOTTLE),
+        | (measured.mottle > model.most_mottle),
         Flag.ABSENT: (measured.evidence < PRESENT) | faint,
         Flag.SATURATED: (measured.saturated > MOST_SATURATED).any(1),
         Flag.MISSHAPEN: (size < SIZES[0])

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from spotlane.errors import InputError
-from spotlane.io.tables import _for_csv as guard_formulas
+from spotlane.io.tables import safe_cells
 from spotlane.microarray.flags import Flag
 from spotlane.microarray.gpr_pixels import Figures, pixel_figures
 from spotlane.microarray.result import MicroarrayResult
@@ -255,5 +255,5 @@ def _numbers(values: Floats, decimals: int = 0) -> pl.Series:
 
 def _text(column: pl.Series) -> pl.Series:
     """Quoted, on one line, with quotes doubled as R expects."""
-    safe = guard_formulas(column.fill_null("").str.replace_all(r"[\t\r\n]+", " "))
+    safe = safe_cells(column.fill_null("").str.replace_all(r"[\t\r\n]+", " "))
     return '"' + safe.str.replace_all('"', '""', literal=True) + '"'

@@ -104,7 +104,8 @@ def _measure_cells(cells: Cells, segment: Segmenter, model: SpotModel) -> Measur
         level = measure_brightness(cells.pixels, segments.ground, model.ceiling).mean
         ground_pixels = measure_shape(segments.ground).area
 
-    variance = np.maximum(light.grain, background.noise) ** 2 / np.maximum(pixels, 1)[:, None]
+    variance = background.noise**2 + model.gain * np.maximum(light.mean - level, 0)
+    variance /= np.maximum(pixels, 1)[:, None]
     variance += background.noise**2 / np.maximum(ground_pixels, 1)[:, None]
     # The pixels of a bare disc say less about its centre than the grid or the person did.
     placed = (segments.outline == presence.disc).all((1, 2))

@@ -19,8 +19,9 @@ class SpotModel:
         shift: (channels, 2): the (x, y) pixels by which each channel lies off the first.
         noise_floor: (channels,): the least SD that a background is believed to have.
         gain: (channels,): the variance that a unit of signal adds to a pixel.
+        correlation: (channels,): how many pixels act as one, where blur or JPEG ties their noise.
+        most_mottle: The most uneven colour that a clean spot has, where photon noise gives 1.
         ceiling: The value at which the pixels clip, negated for dark spots; inf if unknown.
-        correlation: How many pixels act as one, where blur or compression ties their noise.
         contrast: Shao's enhancement, for the methods that work on the enhanced image.
     """
 
@@ -30,6 +31,7 @@ class SpotModel:
     shift: NDArray[np.float64]
     noise_floor: NDArray[np.float64]
     gain: NDArray[np.float64]
+    correlation: NDArray[np.float64]
+    most_mottle: float
     ceiling: float
-    correlation: float = 1.0
     contrast: Contrast | None = None

@@ -12,14 +12,12 @@ from spotlane.microarray.selection import list_pixels, median_of
 class Brightness(NamedTuple):
     """(n, channels) statistics, NaN for an empty mask.
 
-    `grain` is the pixels' noise without the spot's smooth structure, which `sd` includes.
     `saturated` is the share of pixels at the ceiling.
     """
 
     mean: NDArray[np.float64]
     median: NDArray[np.float64]
     sd: NDArray[np.float64]
-    grain: NDArray[np.float64]
     saturated: NDArray[np.float64]
 
 
@@ -59,27 +57,19 @@ def _brightness(
     side = masks.shape[1]
     places, values = np.empty(side**2 + 1, np.uint32), np.empty(side**2, np.float32)
     for n in range(len(masks)):
-        count, inside = list_pixels(masks[n], places), masks[n].ravel()
+        count = list_pixels(masks[n], places)
         for c in range(pixels.shape[1]):
             flat = pixels[n, c].ravel()
-            total = squares = twist = 0.0
-            clipped = quads = 0
+            clipped = total = squares = 0.0
             for i in range(count):
-                place, below = np.int64(places[i]), np.int64(places[i]) + side
-                values[i] = flat[place]
+                values[i] = flat[places[i]]
                 total += values[i]
                 squares += np.float64(values[i]) ** 2
                 clipped += values[i] >= ceiling
-                # Over 2 x 2 pixels, this difference cancels any slope and leaves the noise.
-                if below + 1 < side**2 and inside[place + 1] & inside[below] & inside[below + 1]:
-                    step = flat[place] - flat[place + 1] - flat[below] + flat[below + 1]
-                    twist += np.float64(step) ** 2 / 4
-                    quads += 1
             figures[0, n, c] = total / count
             figures[1, n, c] = median_of(values, count)
             figures[2, n, c] = np.sqrt(abs(squares - total**2 / count) / max(count - 1, 1))
-            figures[3, n, c] = np.sqrt(twist / quads) if quads else figures[2, n, c]
-            figures[4, n, c] = np.float64(clipped) / count
+            figures[3, n, c] = clipped / count
 
 
 @kernel

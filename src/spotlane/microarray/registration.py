@@ -7,16 +7,26 @@ from spotlane.microarray.background import Background
 
 # A smaller shift (px) does less harm than interpolating the pixels would.
 NEGLIGIBLE = 0.15
+CELLS_USED = 120
 # In pitches. Farther off, a spot could be paired with its neighbour.
 LARGEST_SHIFT = 0.4
 # Two channels that correlate less than this at their best shift do not show the same spots.
 LEAST_LIKENESS = 0.15
 
 
-def find_shifts(background: Background, pitch: float) -> NDArray[np.float64]:
-    """(channels, 2): the (x, y) pixels by which each channel's spots lie off the first one's."""
-    net = background.net[np.isfinite(background.level[:, 0])]
-    shifts = np.zeros((net.shape[1], 2))
+def refine_shifts(
+    applied: NDArray[np.float64], background: Background, pitch: float
+) -> NDArray[np.float64]:
+    """(channels, 2): the (x, y) pixels by which each channel's spots lie off the first one's.
+
+    The cells behind `background` were cut with the shifts `applied`.
+    """
+    net = background.net[
+        np.flatnonzero(np.isfinite(background.level[:, 0]))[
+            :: len(background.net) // CELLS_USED + 1
+        ]
+    ]
+    shifts = applied.copy()
     if len(shifts) == 1 or not len(net):
         return shifts
     side = net.shape[2]
@@ -28,7 +38,7 @@ def find_shifts(background: Background, pitch: float) -> NDArray[np.float64]:
     for channel in range(1, len(shifts)):
         cross = np.mean(spectra[:, channel] * spectra[:, 0].conj(), axis=0)
         likeness = np.roll(np.fft.irfft2(cross, (side, side)), (reach, reach), (0, 1))
-        shifts[channel] = _peak(likeness[: 2 * reach + 1, : 2 * reach + 1])
+        shifts[channel] += _peak(likeness[: 2 * reach + 1, : 2 * reach + 1])
     return np.where(np.abs(shifts) < NEGLIGIBLE, 0.0, shifts)
 
 

@@ -12,8 +12,8 @@ from spotlane.microarray.cells import Cells, Cutter
 from spotlane.microarray.contrast import Contrast
 from spotlane.microarray.grid import Grid
 from spotlane.microarray.model import SpotModel
-from spotlane.microarray.photometry import measure_brightness
-from spotlane.microarray.registration import find_shifts
+from spotlane.microarray.registration import refine_shifts
+from spotlane.microarray.segmentation.dirt import find_dirt
 from spotlane.microarray.segmentation.methods import ON_ENHANCED_IMAGE
 from spotlane.microarray.segmentation.outline import trace_outlines
 from spotlane.microarray.segmentation.presence import assess_presence
@@ -26,6 +26,9 @@ FEWEST_CLEAR_SPOTS = 5
 FIRST_SIZE_SPREAD, LEAST_SIZE_SPREAD = 0.3, 0.1
 FIRST_WAVINESS, LEAST_WAVINESS = 0.12, 0.04
 SMALLEST_RADIUS = 1.0  # px
+# A spot's colour is patchy beyond this many SDs of the slide's, and this times the noise.
+MOTTLE_SDS, LEAST_MOTTLE_LIMIT = 3.0, 1.35
+LEAST_GAIN_STEP = 0.3  # so that noiseless colour, as of a tinted grey image, leaves some gain
 # Noise is taken to be tied over up to this many pixels, as it is by optics and by JPEG.
 CORRELATION_LAGS = 3
 
@@ -48,10 +51,11 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
         model = _learn_spots(cells, background, model, grid.pitch)
         if settings.spot_diameter:
             model = replace(model, radius=cells.radius[0])
-        if settings.align_channels and not look:
-            model = replace(model, shift=find_shifts(background, grid.pitch))
-    floor = np.maximum(model.noise_floor, np.median(background.noise, axis=0) / 2)
-    return replace(model, noise_floor=floor)
+        if settings.align_channels:  # the second look finds what the first fell short by
+            model = replace(model, shift=refine_shifts(model.shift, background, grid.pitch))
+        floor = np.maximum(model.noise_floor, np.median(background.noise, axis=0) / 2)
+        model = replace(model, noise_floor=floor)
+    return model
 
 
 def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
@@ -66,6 +70,8 @@ def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> Spot
         shift=np.zeros((channels, 2)),
         noise_floor=np.ones(channels),
         gain=np.zeros(channels),
+        correlation=np.ones(channels),
+        most_mottle=np.inf,
         ceiling=float(ceiling),
         contrast=Contrast.of(image.pixels, grid.dark) if enhanced else None,
     )
@@ -80,20 +86,20 @@ def _finest_step(cells: Cells) -> NDArray[np.float64]:
     return np.array(steps)
 
 
-def _correlation(background: Background) -> float:
+def _correlation(background: Background) -> NDArray[np.float64]:
     """The variance of a mean of background pixels, over what independent pixels would give."""
     clean = background.clean[::4, None]
     noise = background.net[::4] / background.noise[::4, :, None, None].astype(np.float32) * clean
-    power = np.sum(noise**2) / max(clean.sum(), 1)
-    total = 1.0
-    for axis in (2, 3):
-        along, used = np.moveaxis(noise, axis, 0), np.moveaxis(clean, axis, 0)
-        ties = [
-            np.sum(along[lag:] * along[:-lag]) / max(np.sum(used[lag:] & used[:-lag]), 1)
+    power = np.sum(noise**2, axis=(0, 2, 3)) / max(clean.sum(), 1) + 1e-12
+    total = np.ones(len(power))
+    for along, used in ((noise, clean), (noise.mT, clean.mT)):
+        ties = sum(
+            np.sum(along[..., lag:] * along[..., :-lag], axis=(0, 2, 3))
+            / max(np.sum(used[..., lag:] & used[..., :-lag]), 1)
             for lag in range(1, CORRELATION_LAGS + 1)
-        ]
-        total *= max(1 + 2 * sum(ties) / power, 1.0) if power else 1.0
-    return float(total)
+        )
+        total *= np.maximum(1 + 2 * ties / power, 1)
+    return total
 
 
 def _learn_spots(cells: Cells, background: Background, model: SpotModel, pitch: float) -> SpotModel:
@@ -108,13 +114,34 @@ def _learn_spots(cells: Cells, background: Background, model: SpotModel, pitch: 
     radius = np.median(terms[:, 0])
     spread = MAD_TO_SIGMA * np.median(np.abs(terms[:, 0] / radius - 1))
     waviness = np.median(np.sqrt(np.sum(terms[:, 3:] ** 2, axis=1) / 2) / terms[:, 0])
-    light = measure_brightness(background.net[clear], outlines.inside[clear], np.inf)
-    noise = background.noise[clear]
-    gain = np.median((light.grain**2 - noise**2) / np.fmax(light.mean, noise), axis=0)
-    return replace(
+    model = replace(
         model,
         radius=float(max(min(radius, pitch / 2), SMALLEST_RADIUS)),
         size_spread=float(max(spread, LEAST_SIZE_SPREAD)),
         waviness=float(max(waviness, LEAST_WAVINESS)),
-        gain=np.fmax(gain, 0),
+        gain=_grain(background.net[clear], background.noise[clear], outlines.inside[clear]),
     )
+    inside = outlines.inside & cells.own & clear[:, None, None]
+    # The grain includes the spots' texture. Channels share that, so their colour shows the noise.
+    for _ in range(2 if len(model.gain) > 1 else 0):
+        mottle = find_dirt(inside, presence.blend, outlines.level, background, model)[1][clear]
+        usual, high = np.quantile(mottle, [0.5, 0.84])
+        model = replace(
+            model,
+            gain=model.gain * max(usual**2, LEAST_GAIN_STEP),
+            most_mottle=max((high / max(usual, 1e-9)) ** MOTTLE_SDS, LEAST_MOTTLE_LIMIT),
+        )
+    return model
+
+
+def _grain(
+    net: NDArray[np.float32], noise: NDArray[np.float64], inside: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Each channel's variance per unit of signal. Over 2 x 2 pixels, any slope cancels."""
+    whole = (inside[:, 1:, 1:] & inside[:, :-1, 1:] & inside[:, 1:, :-1] & inside[:, :-1, :-1])[
+        :, None
+    ]
+    count = np.maximum(whole.sum((2, 3)), 1)
+    variance = np.sum(np.diff(np.diff(net, axis=2), axis=3) ** 2, (2, 3), where=whole) / 4 / count
+    signal = np.sum(net[..., 1:, 1:], (2, 3), where=whole) / count
+    return np.maximum(np.median((variance - noise**2) / np.maximum(signal, noise), axis=0), 0.0)

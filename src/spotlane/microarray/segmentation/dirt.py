@@ -13,7 +13,7 @@ from spotlane.microarray.selection import SAMPLE, list_pixels, median_of
 # A speck has a blurred fringe, so its neighbours are dirt on this share of the evidence.
 FRINGE = 0.4
 # The channels of a scan never agree better than this, in pixels: edges are slightly coloured.
-MISREGISTRATION = 0.25
+MISREGISTRATION = 0.15
 # A pixel may differ from its spot's colour by this share of its light. Real dyes do.
 COLOUR_PLAY = 0.01
 
@@ -25,15 +25,14 @@ def find_dirt(
     background: Background,
     model: SpotModel,
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    """The dirty pixels within (n, S, S) outlines, and how mottled each spot's colour is.
+    """The dirty pixels within (n, S, S) outlines, and how mottled the rest's colour is.
 
     `blend` is the spots' picture and `level` the (n,) brightness of their brightest rings.
     """
     dirt, mottle = np.zeros_like(outline), np.ones(len(outline))
     headroom = model.ceiling - background.level
-    _find_dirt(
-        outline, blend, level, background.net, background.noise, headroom, model.gain, dirt, mottle
-    )
+    colours = (background.net, background.noise, headroom, model.gain, model.most_mottle)
+    _find_dirt(outline, blend, level, *colours, dirt, mottle)
     return dirt, mottle
 
 
@@ -46,6 +45,7 @@ def _find_dirt(
     noise: NDArray[np.float64],
     headroom: NDArray[np.float64],
     gain: NDArray[np.float64],
+    most_mottle: float,
     dirt: NDArray[np.bool_],
     mottle: NDArray[np.float64],
 ) -> None:
@@ -65,16 +65,22 @@ def _find_dirt(
         for place in range(side**2):
             suspicion[place] = (light[place] - typical) / margin
 
-        if channels > 1 and _spot_colour(planes, suspicion, places, count, values, colour):
-            _off_colour(planes, side, colour, noise[n], headroom[n], gain, places, count, tint)
-            sampled = 0
-            for i in range(0, count, stride):
-                values[sampled] = tint[i]
-                sampled += suspicion[places[i]] < 1
-            mottle[n] = max(1.0, MAD_TO_SIGMA * median_of(values, sampled))
-            for i in range(count):
-                suspicion[places[i]] = max(suspicion[places[i]], tint[i] / (DIRT_SDS * mottle[n]))
+        if channels == 1 or not _spot_colour(planes, suspicion, places, count, values, colour):
+            _mark(suspicion, places, count, dirt[n])
+            continue
+        _off_colour(planes, side, colour, noise[n], headroom[n], gain, places, count, tint)
+        for i in range(count // stride):
+            values[i] = tint[i * stride]
+        # A spot may be as uneven as the others on its slide before any pixel is blamed.
+        scatter = min(max(1.0, MAD_TO_SIGMA * median_of(values, count // stride)), most_mottle)
+        for i in range(count):
+            suspicion[places[i]] = max(suspicion[places[i]], tint[i] / (DIRT_SDS * scatter))
         _mark(suspicion, places, count, dirt[n])
+        dirty, squares, kept = dirt[n].ravel(), 0.0, 0
+        for i in range(count):
+            if not dirty[places[i]]:
+                squares, kept = squares + tint[i] ** 2, kept + 1
+        mottle[n] = np.sqrt(squares / max(kept, 1))
 
 
 @kernel

@@ -61,7 +61,8 @@ def trace_outlines(
     spread[:3] = model.size_spread, CENTRE_SPREAD, CENTRE_SPREAD
     inside = np.zeros(blend.shape, np.bool_)
     terms, level = np.empty((len(blend), TERMS)), np.empty(len(blend))
-    _trace(blend, cells.centre, cells.radius, spread, model.correlation, inside, terms, level)
+    correlation = float(model.correlation.mean())
+    _trace(blend, cells.centre, cells.radius, spread, correlation, inside, terms, level)
     return Outlines(inside, terms, level)
 
 
@@ -102,15 +103,15 @@ def _trace(
 def _sample_rays(
     picture: NDArray[np.float32], x0: float, y0: float, step: float, rays: NDArray[np.float32]
 ) -> None:
-    last = len(picture) - 1.001
+    last, one = len(picture) - 1.001, np.uint64(1)  # unsigned indices need no check for negatives
     for j in range(SAMPLES):
         for k in range(RAYS):
             x = min(max(x0 + (j + 0.5) * step * BASIS[1, k], 0.0), last)
             y = min(max(y0 + (j + 0.5) * step * BASIS[2, k], 0.0), last)
-            column, row = np.uint32(x), np.uint32(y)
+            column, row = np.uint64(np.int32(x)), np.uint64(np.int32(y))
             x, y = x - column, y - row
-            above = picture[row, column] * (1 - x) + picture[row, column + 1] * x
-            below = picture[row + 1, column] * (1 - x) + picture[row + 1, column + 1] * x
+            above = picture[row, column] * (1 - x) + picture[row, column + one] * x
+            below = picture[row + one, column] * (1 - x) + picture[row + one, column + one] * x
             rays[j, k] = above * (1 - y) + below * y
 
 

@@ -40,8 +40,8 @@ def assess_presence(cells: Cells, background: Background, model: SpotModel) -> P
     blend = np.zeros(disc.shape, np.float32)
     capped, area = np.empty(background.noise.shape), np.empty(len(disc))
     _blend(background.net, background.noise, disc, cells.own, blend, capped, area)
-    variance = model.correlation * (1 / area + 1 / np.maximum(background.count, 1))
-    return Presence(disc, np.linalg.norm(np.maximum(capped, 0), axis=1) / np.sqrt(variance), blend)
+    variance = np.outer(1 / area + 1 / np.maximum(background.count, 1), model.correlation)
+    return Presence(disc, np.linalg.norm(np.maximum(capped, 0) / np.sqrt(variance), axis=1), blend)
 
 
 @kernel
