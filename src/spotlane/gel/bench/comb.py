@@ -102,7 +102,7 @@ def number_wells(places: Floats, pitch: float) -> tuple[NDArray[np.int_], Floats
 
 
 def confidence(strength: Floats, off_comb: Floats) -> Floats:
-    """From 0 to 1: low for a faint lane, one off the comb, and any in a tier of mostly faint ones."""
+    """From 0 to 1: low for a faint lane, one off the comb, and all in a tier of mostly such."""
     seen = 1 / (1 + np.exp((SURE - 0.03 - strength) / 0.04))
     placed = 1 / (1 + (off_comb / OFF_COMB) ** 6)
     return np.asarray(np.minimum(seen * placed, 0.2 + np.mean(seen * placed)))

@@ -9,24 +9,21 @@ from spotlane.gel.bench.comb import (
     POSSIBLE,
     SURE,
     Candidates,
-    confidence,
-    number_wells,
     with_empty_wells,
 )
-from spotlane.gel.bench.network import Plane
 from spotlane.gel.bench.straightening import Tier, straighten
 from spotlane.gel.bench.survey import close_look, survey
-from spotlane.gel.bench.tiers import lane_ends, split_tiers
-from spotlane.gel.bench.warp import Floats, along
+from spotlane.gel.bench.tiers import split_tiers
+from spotlane.gel.bench.tracing import trace_lanes
 from spotlane.gel.bench.window import Window
-from spotlane.gel.lanes import Gel, Lane
+from spotlane.gel.lanes import Gel
 from spotlane.gel.settings import GelSettings
 
 STEEP = 5.0
 """Degrees of tilt from which the gel is looked at again, turned upright."""
 
-TIE_POINTS = 4
-"""Of a lane: enough for the cubic warp, and few enough to drag by hand."""
+NARROWEST = 3.5
+"""Wells closer than this many image pixels cannot be told from magnified noise."""
 
 MINOR_TIER = 0.25
 """A tier with less than this share of the main one's ridges must be plain to count."""
@@ -60,7 +57,7 @@ def find_bench_lanes(gel: Gel, settings: GelSettings) -> Gel:
     lanes = [
         lane
         for number, (tier, some) in enumerate(filled, 1)
-        for lane in _lanes(window, tier, some, number, gel.signal.shape[1])
+        for lane in trace_lanes(window, tier, some, number, gel.signal.shape[1])
     ]
     return replace(gel, lanes=tuple(lanes), warnings=gel.warnings + warnings)
 
@@ -68,7 +65,7 @@ def find_bench_lanes(gel: Gel, settings: GelSettings) -> Gel:
 def _look(whole: Window, width: float) -> tuple[Window, list[Tier]]:
     """The window at working scale, and those of its tiers that hold lanes."""
     window, maps = close_look(whole, width)
-    if maps.centre.max() < SURE:
+    if maps.centre.max() < SURE or maps.typical(maps.pitch) * window.map_step < NARROWEST:
         return window, []
     tiers = [straighten(maps, top, bottom) for top, bottom in split_tiers(maps)]
     most = max(tier.ridges.weight.sum() for tier in tiers)
@@ -123,28 +120,3 @@ def _left_out(window: Window, tiers: list[Tier]) -> tuple[str, ...]:
         f"What may be a faint lane was left out near x = {', '.join(columns)}. "
         "If it is one, give the number of lanes or add it in review.",
     )
-
-
-def _lanes(window: Window, tier: Tier, chosen: Candidates, number: int, height: int) -> list[Lane]:
-    """The chosen candidates as lanes of an image that is `height` rows tall."""
-    x = tier.courses(chosen.places)
-    centre = along(tier.maps.centre, x)
-    ends = lane_ends(centre, along(tier.maps.run, x))
-    wells, off_comb = number_wells(chosen.places, tier.pitch)
-    sureness = confidence(chosen.strength, off_comb)
-    widths = _widths(tier, x, centre) * 2 * np.hypot(*window.to_image[:2, 0])
-    lanes = []
-    for n, place in enumerate(chosen.places):
-        rows = np.linspace(ends[n, 0], ends[n, 1], 32)
-        line = window.from_map(np.c_[tier.warp.x(np.array([place]), rows), rows + tier.top])
-        y = np.linspace(max(line[0, 1], 0), min(line[-1, 1], height - 1), TIE_POINTS)
-        points = np.c_[np.interp(y, line[:, 1], line[:, 0]), y]
-        lanes.append(Lane(points, float(widths[n]), number, int(wells[n]), float(sureness[n])))
-    return lanes
-
-
-def _widths(tier: Tier, x: Floats, centre: Plane) -> Floats:
-    """Each lane's band width; that of the whole tier where the lane shows little."""
-    weight = centre.astype(np.float64) ** 4
-    summed = (weight * along(tier.maps.width, x)).sum(axis=0)
-    return np.asarray((summed + tier.maps.typical(tier.maps.width)) / (weight.sum(axis=0) + 1))

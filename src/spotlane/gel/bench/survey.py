@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spotlane.gel.bench.network import LaneMaps, map_lanes
-from spotlane.gel.bench.window import LONGEST_SIDE, Window
+from spotlane.gel.bench.window import Window
 
 WORKING_PITCH = 15.0
 """The distance between wells, in pixels, at which the network sees best."""
@@ -13,9 +13,10 @@ WORKING_PITCH = 15.0
 SURVEY_WIDTHS = (48, 128, 336)
 """At one of these widths, anything from 2 to 60 wells across the frame is near that pitch."""
 
+WIDEST = 1600
 SURVEY_AREA = 64_000
-WORKING_AREA = 200_000
-"""Pixels that one look may take, which bounds its time."""
+WORKING_AREA = 240_000
+"""The width and the pixels that one look may take, which bound its time."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def survey(window: Window) -> Sighting:
 def close_look(window: Window, width: float) -> tuple[Window, LaneMaps]:
     """The window at working scale and its maps, starting from a `width` that may be off."""
     for _ in range(3):
-        fitted = window.fitted(min(width, LONGEST_SIDE), WORKING_AREA)
+        fitted = window.fitted(min(width, WIDEST), WORKING_AREA)
         maps = map_lanes(fitted.grey, both_ways=True)
         zoom = _zoom(maps)
         if 0.8 < zoom < 1.25 or maps.centre.max() < 0.5:

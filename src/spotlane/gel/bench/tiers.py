@@ -26,9 +26,7 @@ def split_tiers(maps: LaneMaps) -> list[tuple[int, int]]:
 
 def _dividedness(divide: Plane, filled: NDArray[np.bool_], pitch: float) -> NDArray[np.float64]:
     """Per row, the mean of `divide` over the columns that hold lanes above or below it."""
-    lanes = cv2.dilate(
-        filled.any(axis=0, keepdims=True).view(np.uint8), np.ones((1, round(pitch) | 1))
-    )
+    lanes = cv2.dilate(filled.astype(np.uint8).max(axis=0)[None], np.ones((1, round(pitch) | 1)))
     return np.asarray((divide * lanes).sum(axis=1) / max(lanes.sum(), 1), np.float64)
 
 
@@ -47,7 +45,8 @@ def lane_ends(centre: Plane, run: Plane) -> NDArray[np.float64]:
     near = sliding_window_view(np.pad(np.arange(len(own)), 2, mode="reflect"), 5)
     shared = np.median(reach[near], axis=1)
     top, bottom = np.minimum(shared[:, 0], own[:, 0] - 1), np.maximum(shared[:, 1], own[:, 1] + 1)
-    return np.clip(np.column_stack([top - 0.5, bottom + 0.5]), -0.5, len(centre) - 0.5)
+    ends = np.column_stack([top - 0.5, bottom + 0.5])
+    return np.asarray(np.clip(ends, -0.5, len(centre) - 0.5), np.float64)
 
 
 def _first_and_last(mask: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -10,10 +10,12 @@ from spotlane.errors import InputError
 from spotlane.gel.bench.network import SIDE_MULTIPLE, Plane
 from spotlane.gel.settings import GelSettings
 
-LONGEST_SIDE = 1600
-"""Pixels kept of a large picture: enough for a hundred lanes at the network's working scale."""
+MOST_PIXELS = 2_500_000
+"""Kept of a large picture: enough for a hundred lanes at the network's working scale."""
 
 SMALLEST_SIDE = 2 * SIDE_MULTIPLE
+TALLEST = 640
+"""The fewest and the most rows that the network is shown, near those of its training scenes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,7 @@ class Window:
                 "Give it as left, top, right, bottom, in pixels."
             )
         corner = np.array([[1.0, 0, left], [0, 1, top], [0, 0, 1]])
-        size = [min(side, LONGEST_SIDE) for side in part.shape[1:]]
-        shrink = min(size[0] / part.shape[1], size[1] / part.shape[2])
+        shrink = min(np.sqrt(MOST_PIXELS / part[0].size), 1)
         rows, columns = (max(round(side * shrink), 1) for side in part.shape[1:])
         planes = [cls(plane, corner).resized(rows, columns) for plane in part]
         grey = np.mean([_from_0_to_1(plane.grey) for plane in planes], axis=0)
@@ -61,7 +62,7 @@ class Window:
 
         Lanes are long, so they lose little by being squeezed.
         """
-        height = min(width * self.grey.shape[0] / self.grey.shape[1], area / width)
+        height = min(width * self.grey.shape[0] / self.grey.shape[1], area / width, TALLEST)
         sides = (SIDE_MULTIPLE * round(side / SIDE_MULTIPLE) for side in (height, width))
         return self.resized(*(max(side, SMALLEST_SIDE) for side in sides))
 
@@ -80,6 +81,11 @@ class Window:
 
     def inverted(self) -> "Window":
         return Window(1 - self.grey, self.to_image)
+
+    @property
+    def map_step(self) -> float:
+        """The image pixels in one step along a row of the network's maps."""
+        return 2 * float(np.hypot(*self.to_image[:2, 0]))
 
     def from_map(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
         """Image coordinates of (..., 2) points on the network's half-size maps of this window."""

@@ -1,0 +1,91 @@
+"""From a tier's chosen candidates to lanes in the image, each with its confidence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spotlane.gel.bench.comb import OFF_COMB, Candidates, confidence, number_wells
+from spotlane.gel.bench.network import Plane
+from spotlane.gel.bench.straightening import Tier
+from spotlane.gel.bench.tiers import lane_ends
+from spotlane.gel.bench.warp import Floats, along
+from spotlane.gel.bench.window import Window
+from spotlane.gel.lanes import Lane
+
+TIE_POINTS = 4
+"""Of a short lane: enough for the cubic warp, and few enough to drag by hand."""
+
+LONG = 25
+"""Lanes of more than this many pitches, as on a sequencing gel, bend more than the warp can."""
+
+ASTRAY = 0.25
+"""The share of the ridges about a lane that may miss it before it is doubtful."""
+
+
+def trace_lanes(
+    window: Window, tier: Tier, chosen: Candidates, number: int, height: int
+) -> list[Lane]:
+    """The chosen candidates as the lanes of tier `number`, in an image `height` rows tall."""
+    lanes = _along_warp(window, tier, chosen, number, height)
+    plain = tier.ridges.weight > 0.4
+    points = window.from_map(np.c_[tier.ridges.x, tier.ridges.y + tier.top][plain])
+    pitch = tier.pitch * window.map_step
+    length = max(lane.bottom - lane.top for lane in lanes) / pitch
+    if length > LONG and len(lanes) > 1:
+        lanes = _annealed(lanes, points, pitch, min(round(length / 5), 12))
+    return [
+        replace(lane, confidence=lane.confidence / (1 + (share / ASTRAY) ** 4))
+        for lane, share in zip(lanes, _shares_astray(lanes, points, pitch), strict=True)
+    ]
+
+
+def _annealed(lanes: list[Lane], points: Floats, pitch: float, ties: int) -> list[Lane]:
+    """The lanes bent to the ridge `points` by the tracker, each keeping its own ends."""
+    # Imported late: its compiled kernels take longer to load than a short gel takes to analyse.
+    from spotlane.gel.tracking.tracker import refine_lanes
+
+    annealed = []
+    for lane, bent in zip(lanes, refine_lanes(lanes, points, pitch, ties), strict=True):
+        y = np.linspace(lane.top, lane.bottom, ties)
+        annealed.append(replace(lane, tie_points=np.c_[bent.x_at(y), y]))
+    return annealed
+
+
+def _shares_astray(lanes: list[Lane], points: Floats, pitch: float) -> list[float]:
+    """Per lane, the share of the ridge points nearest to it that it does not pass through.
+
+    This is what gives away a wrong warp, or two membranes that were taken for one.
+    """
+    x, y = points.T
+    away = abs(np.array([np.interp(y, *lane.tie_points.T[::-1]) for lane in lanes]) - x) / pitch
+    nearest, distance = away.argmin(axis=0), away.min(axis=0)
+    about = np.bincount(nearest, distance < 0.6, len(lanes))
+    missed = np.bincount(nearest, (distance < 0.6) & (distance > OFF_COMB), len(lanes))
+    return [float(share) for share in missed / (about + 1)]
+
+
+def _along_warp(
+    window: Window, tier: Tier, chosen: Candidates, number: int, height: int
+) -> list[Lane]:
+    """The chosen candidates as lanes of an image that is `height` rows tall."""
+    x = tier.courses(chosen.places)
+    centre = along(tier.maps.centre, x)
+    ends = lane_ends(centre, along(tier.maps.run, x))
+    wells, off_comb = number_wells(chosen.places, tier.pitch)
+    sureness = confidence(chosen.strength, off_comb)
+    widths = _widths(tier, x, centre) * window.map_step
+    lanes = []
+    for n, place in enumerate(chosen.places):
+        rows = np.linspace(ends[n, 0], ends[n, 1], 32)
+        line = window.from_map(np.c_[tier.warp.x(np.array([place]), rows), rows + tier.top])
+        y = np.linspace(max(line[0, 1], 0), min(line[-1, 1], height - 1), TIE_POINTS)
+        points = np.c_[np.interp(y, line[:, 1], line[:, 0]), y]
+        lanes.append(Lane(points, float(widths[n]), number, int(wells[n]), float(sureness[n])))
+    return lanes
+
+
+def _widths(tier: Tier, x: Floats, centre: Plane) -> Floats:
+    """Each lane's band width; that of the whole tier where the lane shows little."""
+    weight = centre.astype(np.float64) ** 4
+    summed = (weight * along(tier.maps.width, x)).sum(axis=0)
+    return np.asarray((summed + tier.maps.typical(tier.maps.width)) / (weight.sum(axis=0) + 1))
