@@ -18,8 +18,9 @@ class Flag(StrEnum):
     EXTRAPOLATED = "extrapolated"
     BAD_CONTROL = "bad-control"
     UNEVEN = "uneven"
-    OVERLAP = "overlap"
     FAINT = "faint"
+    DIFFUSE = "diffuse"
+    OVERLAP = "overlap"
     OK = "ok"
 
     @property
@@ -49,7 +50,8 @@ _EXPLANATIONS = {
     Flag.EXTRAPOLATED: "The band ran outside the ladder's range, so its size is a guess.",
     Flag.BAD_CONTROL: "The lane's loading control is missing or saturated.",
     Flag.UNEVEN: "Much of the volume lies in a small part of the lane, as with dust on the band.",
-    Flag.OVERLAP: "The band runs into a neighbour, and they were parted at the dip between them.",
     Flag.FAINT: "The band barely stands out of the noise.",
+    Flag.DIFFUSE: "It is more a smear than a band, so its borders and its size are vague.",
+    Flag.OVERLAP: "The band runs into a neighbour, and they were parted at the dip between them.",
     Flag.OK: "Nothing casts doubt on it.",
 }

@@ -19,6 +19,8 @@ from spotlane.gel.sizing.scale import Sizing
 FAINT = 1.6
 # A band may be pull-up below this many times the share at which it is taken for one.
 MAYBE_ECHO = 1.5
+# On a bench gel, a band is diffuse if it is thicker than this share of its width and so many rows.
+DIFFUSE, SHARP_ROWS = 0.65, 10
 
 BAND_COLUMNS = pl.Schema(
     dict.fromkeys(("lane", "band", "channel"), pl.Int64())
@@ -80,6 +82,10 @@ def _measured(
     if gel.crosstalk is not None:
         share = dye_share(lane.profile - lane.background, bands, lane.rows[0])
         doubts |= Flag.PULL_UP.bit * (share < MAYBE_ECHO * ECHO)
+    else:
+        doubts |= Flag.DIFFUSE.bit * (
+            bands["thickness"] > max(DIFFUSE * 2 * aperture.core, SHARP_ROWS)
+        )
     under = lane.background[channel, np.rint(y).astype(int) - lane.rows[0]]
     return {
         "lane": np.full(len(y), index + 1),

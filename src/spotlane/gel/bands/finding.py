@@ -36,8 +36,11 @@ GRAIN = 0.004
 # Noise is never taken for less than this share of the gel's highest band: a background that is
 # clipped or compressed flat has none, and every step of one grey level would be a band.
 LEAST_NOISE = 0.0003
-# Deviations of the noise that make a stretch convex.
-CONVEX = 1.5
+# That least grows with the scale, as a background's mottle does: it doubles at an eighth of a lane.
+MOTTLE = 8.0
+# A stretch is convex beyond so many deviations of the noise and this share of its height. A flat
+# top that a camera has sharpened into two horns stays below that.
+CONVEX, CONVEX_SHARE = 1.5, 0.025
 # A concave stretch longer than this many scales is left to a coarser scale.
 LONGEST = 9
 # A band that is this many thresholds strong is placed well enough; a coarser look would blur it.
@@ -47,6 +50,7 @@ FLAT = 0.03
 # The mean |z| of a normal variable within 2.5 deviations, and the quartile of |z|.
 CLIP, CLIPPED_MEAN, QUARTILE = 2.5, 0.7724, 0.3186
 NOISE_SAMPLES = 600
+TINY = float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +97,8 @@ def find_bands(relief: Relief, threshold: float, highest: NDArray[np.float64]) -
     """
     strip, scales = relief.strip, relief.scales
     smooth, curvature = _scale_space(relief.heights, scales)
-    least = LEAST_NOISE * 2 * strip.aperture.core * highest[:, None]
-    noise = np.maximum(_noise(strip, curvature, scales), least + np.finfo(np.float32).tiny)
+    least = LEAST_NOISE * highest[:, None] * (2 * strip.aperture.core + MOTTLE * scales)
+    noise = np.maximum(_noise(strip, curvature, scales), least + TINY)
     found = []
     for channel in range(len(smooth)):
         rows = _find(smooth[channel], curvature[channel], noise[channel], scales, threshold)
@@ -131,14 +135,17 @@ def _noise(
         sides = strip.cells[:, 1 : 1 + half].sum(axis=1) - strip.cells[:, -1 - half : -1].sum(
             axis=1
         )
-        noise = np.minimum(noise, 2 * _quiet_deviation(_scale_space(sides, scales)[1]))
+        apart = _scale_space(sides, scales)[1].astype(np.float64)
+        power = np.square(curvature, dtype=np.float64).sum(axis=-1, keepdims=True) + TINY
+        apart -= curvature * (apart * curvature).sum(axis=-1, keepdims=True) / power
+        noise = np.minimum(noise, 2 * _quiet_deviation(apart))
     # Few samples are independent at a coarse scale. No noise falls faster than white noise does.
     for k in range(1, len(scales)):
         noise[:, k] = np.maximum(noise[:, k], noise[:, k - 1] / np.sqrt(2))
     return noise
 
 
-def _quiet_deviation(values: NDArray[np.float32]) -> NDArray[np.float64]:
+def _quiet_deviation(values: NDArray[np.floating]) -> NDArray[np.float64]:
     """The deviation along the last axis, grown from its smallest values so that bands stay out."""
     size = np.abs(values[..., :: max(1, values.shape[-1] // NOISE_SAMPLES)])
     quarter = size.shape[-1] // 4
@@ -168,7 +175,7 @@ def _find(
             z = bend[row] / np.sqrt(noise[k] ** 2 + (GRAIN * smooth[k, row]) ** 2)
             if z > CONVEX:
                 first, last, strength = row if first < 0 else first, row, max(strength, z)
-            elif z < -CONVEX:
+            elif z < -CONVEX and -bend[row] > CONVEX_SHARE * smooth[k, row]:
                 if flanked and strength >= threshold and last - first <= LONGEST * scales[k]:
                     upper, lower = _zero(bend, first, -1), _zero(bend, last, 1)
                     _mark(marks, upper, lower, strength, k, CLEAR * threshold)

@@ -6,12 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.gel.bands.finding import Relief, find_bands
-from spotlane.gel.bands.strips import apertures, level
+from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip, apertures, level
 from spotlane.gel.bands.volumes import LaneBands, measure_bands
 from spotlane.gel.lanes import Gel
 
 # Unmixing is never exact. Under a band of another dye, one lower than this share of it is its echo.
 ECHO = 0.08
+# Dirt leaves this share of its volume in a minority of columns, and what the rest see of it is
+# below so many thresholds or thinner than this share of the lane's width.
+DIRT_STRAY, DIRT_STRENGTH, DIRT_THICKNESS = 0.5, 2.5, 0.08
+# A stripe goes on at this share of its height on both sides of the lane. Bands that touch do too,
+# so it must also be low beside the gel's highest band: the thicker it is, the less low.
+STRIPE_BESIDE, STRIPE_HEIGHT = 0.7, 0.1
 
 
 def survey_lanes(
@@ -32,8 +38,10 @@ def survey_lanes(
         if gel.crosstalk is not None:
             bands = bands[dye_share(relief.heights, bands, relief.strip.rows[0]) > ECHO]
         lane = measure_bands(relief.strip, bands)
-        if (lane.volume <= 0).any():
-            lane = measure_bands(relief.strip, lane.bands[lane.volume > 0], lane.covered)
+        false = (lane.volume <= 0) | _is_dirt(lane, threshold)
+        false |= _is_stripe(relief.strip, lane, highest)
+        if false.any():
+            lane = measure_bands(relief.strip, lane.bands[~false], lane.covered)
         measured[index] = lane
     return tuple(measured[index] for index in range(len(gel.lanes)))
 
@@ -45,6 +53,30 @@ def dye_share(
     there = heights[:, np.rint(bands["y"]).astype(int) - first_row].astype(np.float64)
     own = there[bands["channel"], np.arange(len(bands))]
     return np.asarray(own / np.maximum(there.max(axis=0), np.finfo(np.float32).tiny))
+
+
+def _is_dirt(lane: LaneBands, threshold: float) -> NDArray[np.bool_]:
+    """Specks that lie in a row, and fibres that cross the lane nearly level."""
+    weak = lane.bands["strength"] < DIRT_STRENGTH * threshold
+    thin = lane.bands["thickness"] < DIRT_THICKNESS * 2 * lane.aperture.core
+    return np.asarray((lane.stray > DIRT_STRAY * lane.volume) & (weak | thin))
+
+
+def _is_stripe(strip: Strip, lane: LaneBands, highest: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Ripples of the background, such as a membrane's rim, which take no notice of the lane."""
+    width, bands = 2 * strip.aperture.core, lane.bands
+    stripe = np.zeros(len(bands), bool)
+    if strip.aperture.columns < COLUMNS_FOR_SHAPE:
+        return stripe
+    limit = STRIPE_HEIGHT * highest[bands["channel"]] * np.minimum(bands["thickness"], width)
+    for k in np.flatnonzero(lane.height < limit):
+        away = abs(strip.rows - bands["y"][k]) / max(bands["thickness"][k], 3)
+        middle, flanks = away < 0.35, (away > 0.6) & (away < 1.1)
+        cells = strip.cells[bands["channel"][k]]
+        rise = cells[:, middle].mean(axis=1) - cells[:, flanks].mean(axis=1)
+        rise /= np.diff(strip.aperture.edges)
+        stripe[k] = min(rise[0], rise[-1]) > STRIPE_BESIDE * np.median(rise[1:-1]) > 0
+    return stripe
 
 
 def _highest(

@@ -31,6 +31,7 @@ class LaneBands:
         bands: Where the bands are, by channel and then from the top.
         volume: Each band's signal above the background, summed.
         height: Its highest row above the background.
+        stray: The part of its volume that most columns of the lane do not share.
         slope: How far it descends per pixel to the right.
         doubts: A bit mask of its flags.
         corrected: Whether a person has changed the lane's bands.
@@ -45,6 +46,7 @@ class LaneBands:
     bands: Bands
     volume: NDArray[np.float64]
     height: NDArray[np.float64]
+    stray: NDArray[np.float64]
     slope: NDArray[np.float64]
     doubts: NDArray[np.int64]
     corrected: bool = False
@@ -70,9 +72,7 @@ def measure_bands(
     first, profile = strip.rows[0], strip.profile
     spans = np.c_[bands["channel"], bands["top"] - first, bands["bottom"] - first]
     covered = np.zeros(profile.shape, bool) if covered is None else covered.copy()
-    under = floor(profile, 2 * strip.aperture.core)
-    above = cv2.blur(profile - under, (2 * round(strip.aperture.core / 20) + 3, 1))
-    background = np.add(under, _baseline(np.asarray(above, np.float32), spans, covered))
+    background = _background(profile, strip.aperture.core, spans, covered)
 
     net = profile - background
     core = strip.cells[:, 1:-1]
@@ -96,8 +96,22 @@ def measure_bands(
     slope = strip.aperture.slope + tilt
     return LaneBands(
         strip.aperture, strip.rows, strip.x, profile, background, covered,
-        bands, volume, height, slope, doubts,
+        bands, volume, height, stray, slope, doubts,
     )  # fmt: skip
+
+
+def _background(
+    profile: NDArray[np.float32],
+    core: float,
+    spans: NDArray[np.float64],
+    covered: NDArray[np.bool_],
+) -> NDArray[np.float32]:
+    """(C, n): the floor, raised to the lane's level beside its bands. `covered` gains the spans."""
+    under = floor(profile, 2 * core)
+    above = np.asarray(cv2.blur(profile - under, (2 * round(core / 20) + 3, 1)), np.float32)
+    thread = _baseline(above, spans, covered)
+    in_the_open = np.minimum(thread, cv2.blur(above, (2 * round(core / 2) + 41, 1)))
+    return np.add(under, np.where(covered, thread, in_the_open), dtype=np.float32)
 
 
 @kernel
@@ -107,7 +121,7 @@ def _baseline(
     """A thread stretched under each group of bands, held at the level of the lane on both sides.
 
     `above` is the profile less its floor. The floor follows the illumination, but it lies under the
-    noise and under any smear that the bands sit on. `covered` gains the spans.
+    noise and under any smear that the bands sit on.
     """
     channels, rows = above.shape
     for band in range(len(spans)):

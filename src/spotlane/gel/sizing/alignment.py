@@ -18,10 +18,8 @@ from spotlane.kernels import kernel
 # rows. Fragments of DNA run true; the sizes printed for stained proteins are rounded and rough.
 NUCLEIC_ACID = np.array([[2.3, 0.07], [0.9, 0.22], [-4.0, np.inf]])
 PROTEIN = np.array([[1.9, 0.12], [1.1, 0.38], [-4.0, np.inf]])
-# A list of sizes that ends below this may be in kDa.
-LARGEST_PROTEIN = 470
 # Prices. Rungs at the ends often merge, fade or run off; the first costs more than the rest.
-MISSING, MISSING_END, MISSING_FURTHER = 1.8, 1.2, 0.4
+MISSING, MISSING_END, MISSING_FURTHER = 1.8, 1.2, 0.6
 EXTRA_FAINT, EXTRA_STRONG = 0.3, 2.5
 UPSIDE_DOWN = 3.0
 # Neighbouring rungs whose volumes are in the ratio of their masses, within this deviation of its
@@ -50,6 +48,21 @@ class Alignment:
     score: float
 
 
+@dataclass(frozen=True, eq=False)
+class _Expectation:
+    """How a ladder may have run.
+
+    Attributes:
+        mobilities: Scales (rungs,) on which it runs about evenly; one of them must come close.
+        odds: How closely, as in `NUCLEIC_ACID`.
+        ways: 1 for small fragments at the bottom and -1 for the top, the likelier first.
+    """
+
+    mobilities: list[NDArray[np.float64]]
+    odds: NDArray[np.float64]
+    ways: tuple[int, ...]
+
+
 def align(
     y: NDArray[np.float64],
     height: NDArray[np.float64],
@@ -58,11 +71,13 @@ def align(
     *,
     time_scan: bool = False,
     pins: Mapping[int, int | None] | None = None,
+    model: NDArray[np.float64] | None = None,
 ) -> Alignment:
     """Align `ladder` to bands at rising rows `y` (n,), surviving missing, merged and extra bands.
 
     Small fragments are expected at the bottom, or at the top of a `time_scan`, but a clear pattern
     overrules that. `pins` fixes the rung of some bands, by index; None says that one is no rung.
+    A `model` (rungs,) says where the rungs ran in another lane of the same gel.
     """
     pins = pins or {}
     count = len(ladder.sizes)
@@ -80,7 +95,9 @@ def align(
             bonus[band, rung] = PINNED
 
     log_volume = np.log(np.maximum(volume, np.finfo(np.float32).tiny))
-    through = _scores(y[used], extra[used], log_volume[used], bonus[used], ladder, time_scan)
+    stain = log_volume[:, None] - np.log(ladder.masses or np.full(count, np.nan))
+    expected = _expectation(ladder, time_scan, model)
+    through = _scores(y[used], extra[used], bonus[used], stain[used], expected)
     best = through.max()
     close = through > best - MARGIN
     sure = (through > best - 1e-6) & (close.sum(0) == 1) & (close.sum(1) == 1)[:, None]
@@ -90,46 +107,48 @@ def align(
     return Alignment(used[bands], rungs, float(best - unused - PINNED * pinned))
 
 
+def _expectation(
+    ladder: Ladder, time_scan: bool, model: NDArray[np.float64] | None
+) -> _Expectation:
+    if model is not None:
+        return _Expectation([model], NUCLEIC_ACID, (1 if model[-1] > model[0] else -1,))
+    sizes = np.array(ladder.sizes, np.float64)
+    if time_scan:
+        return _Expectation([sizes, sizes / (sizes + sizes[0])], NUCLEIC_ACID, (-1, 1))
+    # A gel resolves best round one size, and crowds what is much larger or smaller.
+    best_resolved = np.sqrt(sizes[0] * sizes[-1]) * np.array([1, 0.5, 2, 4])
+    mobilities = [np.log(sizes), *(sizes / (sizes + middle) for middle in best_resolved)]
+    return _Expectation(mobilities, PROTEIN if ladder.may_be_protein else NUCLEIC_ACID, (1, -1))
+
+
 def _scores(
     y: NDArray[np.float64],
     extra: NDArray[np.float64],
-    log_volume: NDArray[np.float64],
     bonus: NDArray[np.float64],
-    ladder: Ladder,
-    time_scan: bool,
+    stain: NDArray[np.float64],
+    expected: _Expectation,
 ) -> NDArray[np.float64]:
-    """(bands, rungs): the score of the best alignment that pairs each band with each rung."""
-    sizes = np.array(ladder.sizes, np.float64)
-    protein = ladder.unit == "kDa" or (
-        not (ladder.unit or time_scan) and sizes[0] < LARGEST_PROTEIN
-    )
-    odds = PROTEIN if protein else NUCLEIC_ACID
-    # Per unit of mass, the rungs of a ladder are about equally bright.
-    stain = np.full(bonus.shape, np.nan)
-    if ladder.masses is not None:
-        stain = log_volume[:, None] - np.log(ladder.masses)
+    """(bands, rungs): the score of the best alignment that pairs each band with each rung.
+
+    `extra` (bands,) is the price of leaving each band out. For each pair, `bonus` is added to the
+    score, and `stain` is its log volume per mass, which is about the same for all rungs.
+    """
 
     def chains(mobility: NDArray[np.float64], way: int, sense: int) -> NDArray[np.float64]:
         bands, rungs = slice(None, None, way * sense), slice(None, None, sense)
-        pairs = bonus[bands, rungs].copy(), stain[bands, rungs].copy()
-        return _chains(y[bands].copy(), extra[bands].copy(), mobility[rungs].copy(), *pairs, odds)
+        along = y[bands].copy(), extra[bands].copy(), mobility[rungs].copy()
+        return _chains(
+            *along, bonus[bands, rungs].copy(), stain[bands, rungs].copy(), expected.odds
+        )
 
     through = np.full(bonus.shape, IMPOSSIBLE)
-    for way in (-1, 1) if time_scan else (1, -1):
-        price = UPSIDE_DOWN * ((way == 1) == time_scan)
-        for mobility in _mobilities(sizes, time_scan):
+    for way, price in zip(expected.ways, (0, UPSIDE_DOWN), strict=False):
+        for mobility in expected.mobilities:
             forward = chains(mobility, way, 1)
             if _finished(forward[0], extra[::way]) - price > through.max() - MARGIN:
                 joined = _join(forward, chains(mobility, way, -1))
                 through = np.maximum(through, joined[::way] - price)
     return through
-
-
-def _mobilities(sizes: NDArray[np.float64], time_scan: bool) -> list[NDArray[np.float64]]:
-    """Scales on which a ladder runs about evenly; it is enough that one of them comes close."""
-    if time_scan:
-        return [sizes, sizes / (sizes + sizes[0])]
-    return [np.log(sizes), sizes / (sizes + np.median(sizes)), sizes / (sizes + sizes[0])]
 
 
 def _finished(chains: NDArray[np.float64], extra: NDArray[np.float64]) -> float:

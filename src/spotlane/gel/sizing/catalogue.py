@@ -6,6 +6,9 @@ the apparent sizes that the makers give for Tris-glycine gels.
 
 from dataclasses import dataclass
 
+# No protein standard is larger, in kDa.
+LARGEST_PROTEIN = 470
+
 
 @dataclass(frozen=True)
 class Ladder:
@@ -25,6 +28,11 @@ class Ladder:
     masses: tuple[float, ...] | None = None
     load: float | None = None
     anomalous: tuple[float, ...] = ()
+
+    @property
+    def may_be_protein(self) -> bool:
+        """Whether the sizes are in kDa, or could be."""
+        return self.unit == "kDa" or (not self.unit and self.sizes[0] < LARGEST_PROTEIN)
 
     def masses_at(self, load: float | None) -> tuple[float, ...]:
         """The ng in each rung when `load` ng are loaded, or the reference load; () if unknown."""

@@ -13,7 +13,7 @@ from spotlane.gel.sizing.catalogue import Ladder
 from spotlane.gel.sizing.ladders import FEWEST_RUNGS
 from spotlane.gel.sizing.smile import Smile, fill_rungs, place, rungs_at
 from spotlane.gel.sizing.southern import local_southern
-from spotlane.gel.sizing.standards import LadderChoice, Standard, find_standards
+from spotlane.gel.sizing.standards import LadderChoice, LadderSearch, Standard, Verdict
 
 # A band of the last rung's own size falls outside it half the time; this much is not extrapolation.
 LEEWAY = 0.02
@@ -75,23 +75,31 @@ def size_lanes(
     warnings = []
     for tier, members in tiers(gel).items():
         measured = {index: lanes[index] for index in members}
-        found = find_standards(measured, choices, ladder, channels, gel.crosstalk is not None)
-        standards |= {standard.lane: standard for standard in found}
-        if found:
-            for index, scale in _scales(measured, found, ladder).items():
+        verdicts = [
+            LadderSearch(measured, choices, ladder, one, gel.crosstalk is not None).verdict()
+            for one in channels
+        ]
+        found = max(verdicts, key=lambda verdict: (verdict.evidence, verdict.doubt is not None))
+        standards |= {standard.lane: standard for standard in found.standards}
+        if found.standards:
+            for index, scale in _scales(measured, found.standards, ladder).items():
                 scales[index] = scale
-        else:
-            where = f" of tier {tier}" if len(members) < len(lanes) else ""
-            warnings.append(
-                f"No lane{where} fits the ladder beyond doubt, so its bands have no size. Check "
-                "the ladder's name, name its lanes with ladder_lanes, or assign it in review."
-            )
+        warnings += _warnings(found, f"tier {tier}" if len(members) < len(lanes) else "the gel")
     warnings += [
         f"Lane {index + 1} was named as a ladder lane, but it does not fit and was not used."
         for index, choice in enumerate(choices)
         if choice.holds_ladder and index not in standards
     ]
     return Sizing(ladder, standards, tuple(scales), tuple(warnings))
+
+
+def _warnings(verdict: Verdict, where: str) -> list[str]:
+    if verdict.standards:
+        return [f"{verdict.doubt}. Check its sizes on the image."] if verdict.doubt else []
+    return [
+        f"{verdict.doubt or 'No lane fits the ladder'}, so the bands of {where} have no size. "
+        "Check the ladder, name its lanes with ladder_lanes, or assign its bands in review."
+    ]
 
 
 def channel_index(gel: Gel, channel: int) -> int:

@@ -72,11 +72,11 @@ def fill_rungs(positions: NDArray[np.float64]) -> NDArray[np.float64]:
     fullest = np.argsort(np.isnan(positions).sum(axis=1), kind="stable")
     model = positions[fullest[0]]
     for lane in fullest[1:]:
-        model = _fill(model, positions[lane])
-    return np.array([_fill(row, model) for row in positions])
+        model = fill_from(model, positions[lane])
+    return np.array([fill_from(row, model) for row in positions])
 
 
-def _fill(row: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
+def fill_from(row: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
     """Put the rungs that only `model` has into `row`, each between its neighbours."""
     shared = np.flatnonzero(np.isfinite(row + model))
     if not (np.isnan(row) & np.isfinite(model)).any() or len(shared) < 2:

@@ -1,7 +1,11 @@
-"""Finding the lanes that hold the ladder. A wrong assignment is worse than none."""
+"""Finding the lanes that hold the ladder. A wrong assignment is worse than none.
+
+The lane that fits best leads. It must beat chance, every lane with another pattern, and every other
+known ladder. Further ladder lanes are then those that repeat it.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,19 +13,27 @@ from numpy.typing import NDArray
 from spotlane.gel.bands.drawing import band_at
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.sizing.alignment import Alignment, align
-from spotlane.gel.sizing.catalogue import Ladder
+from spotlane.gel.sizing.catalogue import LADDERS, Ladder
 from spotlane.gel.sizing.ladders import FEWEST_RUNGS
+from spotlane.gel.sizing.smile import fill_from
 from spotlane.gel.sizing.southern import local_southern
 
 # The log odds that a lane needs: so much for each rung that tests the pattern, up to a most.
-EVIDENCE_PER_RUNG, MOST_EVIDENCE = 0.45, 6.0
+# Protein ladders are too irregular to give as much as DNA does.
+EVIDENCE_PER_RUNG, PROTEIN_EVIDENCE_PER_RUNG, MOST_EVIDENCE = 0.8, 0.5, 8.0
+# People load ladders at the edges: log odds against an inner lane of a bench gel.
+INNER_LANE = 2.5
+# The leader must be this far ahead of a lane with another pattern.
+LEAD = 1.5
+# Another ladder overrules the named one if it fits this much better, and sizes differ this much.
+OVERRULE, OTHER_SIZE = 3.5, 0.08
+# Sample lanes of real gels reach log odds of about this by chance.
+BEYOND_CHANCE = 10.0
 # The share of the ladder that a lane must show.
 LEAST_SHOWN = 0.4
 # Ladder lanes of one tier are copies of each other but for a stretch, within this factor, and a
-# residue of this share of the ladder's length.
-STRETCH, RESIDUE = 1.3, 0.02
-# A lane with less than this share of the best one's log odds is a sample that happens to fit.
-RIVAL = 0.3
+# residue of this share of the ladder's length. A copy has at least this share of the leader's odds.
+STRETCH, RESIDUE, COPY = 1.3, 0.02, 0.4
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ class Standard:
         bands, rungs: (k,) indices into the lane's bands and the ladder's sizes.
         y: (k,) where those rungs are.
         score: Log odds of the alignment against chance.
+        pinned: Whether a person gave any of its sizes.
     """
 
     lane: int
@@ -54,6 +67,7 @@ class Standard:
     rungs: NDArray[np.int64]
     y: NDArray[np.float64]
     score: float
+    pinned: bool
 
     def error(self, ladder: Ladder) -> float | None:
         """The median relative error of an inner rung when it is sized by the others."""
@@ -65,44 +79,134 @@ class Standard:
         return float(np.median(np.abs(errors))) if errors else None
 
 
-def find_standards(
-    lanes: Mapping[int, LaneBands],
-    choices: Sequence[LadderChoice],
-    ladder: Ladder,
-    channels: Sequence[int],
-    time_scan: bool,
-) -> list[Standard]:
-    """Those of one tier's `lanes` that hold the ladder, in the channel where it fits best."""
-    needed = min(EVIDENCE_PER_RUNG * (len(ladder.sizes) - 2), MOST_EVIDENCE)
-    best: list[Standard] = []
-    for channel in channels:
-        tried = (
-            _standard(index, lane, choices[index], ladder, channel, time_scan)
-            for index, lane in lanes.items()
-            if choices[index].holds_ladder is not False
+@dataclass(frozen=True)
+class Verdict:
+    """The ladder lanes of one tier, with the evidence for them and any doubt, as a clause."""
+
+    standards: tuple[Standard, ...] = ()
+    evidence: float = 0.0
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class LadderSearch:
+    """A search of one tier's `lanes`, by index, in one channel. `choices` are for all lanes."""
+
+    lanes: Mapping[int, LaneBands]
+    choices: Sequence[LadderChoice]
+    ladder: Ladder
+    channel: int
+    time_scan: bool
+
+    def verdict(self) -> Verdict:
+        """Which lanes hold the ladder, or why none is taken to."""
+        allowed = [index for index in self.lanes if self.choices[index].holds_ladder is not False]
+        fits = [one for index in allowed if self._fits(one := self._standard(index))]
+        fits.sort(key=lambda one: (one.pinned, self._odds(one)), reverse=True)
+        declined = None
+        while fits and (self._is_named(fits[0]) or self._odds(fits[0]) >= self._needed):
+            leader = fits[0]
+            copies = {one.lane: one for one in fits if one.pinned or _repeats(one, leader)}
+            other = None if leader.pinned else self._better_ladder(leader)
+            doubt = other and f"Lane {leader.lane + 1} looks more like the ladder {other}"
+            if other and not self._is_named(leader):
+                declined = declined or doubt
+                fits = [one for one in fits[1:] if one.lane not in copies]
+                continue
+            for index in allowed:
+                if index not in copies and (copy := self._copy(index, leader)):
+                    copies[index] = copy
+            return self._weigh(leader, copies, fits, doubt)
+        return Verdict(doubt=declined)
+
+    def _weigh(
+        self,
+        leader: Standard,
+        copies: Mapping[int, Standard],
+        fits: list[Standard],
+        doubt: str | None,
+    ) -> Verdict:
+        if not self._is_named(leader):
+            rival = next((one for one in fits if one.lane not in copies), None)
+            if rival and self._odds(rival) > self._odds(leader) - LEAD:
+                numbers = leader.lane + 1, rival.lane + 1
+                both = f"Lanes {min(numbers)} and {max(numbers)}"
+                return Verdict(doubt=f"{both} differ, but fit the ladder equally well")
+            if leader.score < min(BEYOND_CHANCE, 2.5 * self._needed):
+                doubt = f"Lane {leader.lane + 1} fits the ladder only loosely"
+        evidence = sum(np.inf if one.pinned else 1 + one.score for one in copies.values())
+        return Verdict(tuple(copies.values()), evidence, doubt)
+
+    @property
+    def _needed(self) -> float:
+        each = PROTEIN_EVIDENCE_PER_RUNG if self.ladder.may_be_protein else EVIDENCE_PER_RUNG
+        return min(each * (len(self.ladder.sizes) - 2), MOST_EVIDENCE)
+
+    def _is_named(self, standard: Standard) -> bool:
+        return bool(self.choices[standard.lane].holds_ladder)
+
+    def _odds(self, standard: Standard) -> float:
+        at_edge = standard.lane in (min(self.lanes), max(self.lanes))
+        expected = at_edge or self.time_scan or self._is_named(standard)
+        return standard.score - (0 if expected else INNER_LANE)
+
+    def _fits(self, standard: Standard) -> bool:
+        """Of a lane that a person named, it is asked only that it fits better than chance."""
+        sizes, steps = self.ladder.sizes, np.diff(standard.y)
+        usable = sum(sizes[rung] not in self.ladder.anomalous for rung in standard.rungs)
+        if usable < FEWEST_RUNGS or not ((steps > 0).all() or (steps < 0).all()):
+            return False
+        enough = standard.score >= (0 if self._is_named(standard) else self._needed)
+        return standard.pinned or (enough and len(standard.rungs) >= LEAST_SHOWN * len(sizes))
+
+    def _standard(
+        self, index: int, ladder: Ladder | None = None, model: NDArray[np.float64] | None = None
+    ) -> Standard:
+        lane = self.lanes[index]
+        mine = np.flatnonzero(lane.bands["channel"] == self.channel)
+        pins = {
+            int(band - mine[0]): None if size is None else self.ladder.sizes.index(size)
+            for channel, row, size in (() if ladder else self.choices[index].pins)
+            if channel == self.channel and (band := band_at(lane, channel, row)) is not None
+        }
+        y = lane.bands["y"][mine]
+        found = align(
+            *(y, lane.height[mine], lane.volume[mine], ladder or self.ladder),
+            time_scan=self.time_scan,
+            pins=pins,
+            model=model,
         )
-        fits = [one for one in tried if _fits(one, choices[one.lane], ladder, needed)]
-        if fits:
-            leader = max(fits, key=lambda one: _weight(one, choices))
-            fits = [one for one in fits if _is_backed(one, leader, choices[one.lane])]
-        if sum(_weight(one, choices) for one in fits) > sum(_weight(one, choices) for one in best):
-            best = fits
-    return best
+        bands, rungs = _with_pins(found, pins)
+        pinned = any(rung is not None for rung in pins.values())
+        return Standard(index, self.channel, mine[bands], rungs, y[bands], found.score, pinned)
 
+    def _copy(self, index: int, leader: Standard) -> Standard | None:
+        """Align a lane to the leader itself, whose quirks a true copy shares."""
+        model = np.full(len(self.ladder.sizes), np.nan)
+        model[leader.rungs] = leader.y
+        copy = self._standard(index, model=fill_from(model, np.log(self.ladder.sizes)))
+        convincing = self._is_named(copy) or copy.score >= 1.5 * self._needed
+        return copy if convincing and self._fits(copy) and _repeats(copy, leader) else None
 
-def _standard(
-    index: int, lane: LaneBands, choice: LadderChoice, ladder: Ladder, channel: int, time_scan: bool
-) -> Standard:
-    mine = np.flatnonzero(lane.bands["channel"] == channel)
-    y = lane.bands["y"][mine]
-    pins = {
-        int(band - mine[0]): None if size is None else ladder.sizes.index(size)
-        for where, row, size in choice.pins
-        if where == channel and (band := band_at(lane, channel, row)) is not None
-    }
-    found = align(y, lane.height[mine], lane.volume[mine], ladder, time_scan=time_scan, pins=pins)
-    bands, rungs = _with_pins(found, pins)
-    return Standard(index, channel, mine[bands], rungs, y[bands], found.score)
+    def _better_ladder(self, leader: Standard) -> str | None:
+        """The name of a known ladder that fits a lane far better, and would give other sizes."""
+        rivals = [
+            ladder if self.ladder.masses else replace(ladder, masses=None)
+            for ladder in LADDERS.values()
+            if (ladder.unit == "nt") == self.time_scan
+        ]
+        tried = ((self._standard(leader.lane, ladder), ladder) for ladder in rivals)
+        best, ladder = max(tried, key=lambda pair: pair[0].score)
+        if best.score < max(leader.score + OVERRULE, BEYOND_CHANCE):
+            return None
+        _, mine, theirs = np.intersect1d(leader.bands, best.bands, return_indices=True)
+        ratios = (
+            np.array(self.ladder.sizes)[leader.rungs[mine]]
+            / np.array(ladder.sizes)[best.rungs[theirs]]
+        )
+        # Sizes may be listed in kb, or in Da.
+        differ = min((abs(np.log(ratios * unit)) > OTHER_SIZE).sum() for unit in (1, 1e3, 1e-3))
+        return ladder.name if differ else None
 
 
 def _with_pins(
@@ -116,35 +220,10 @@ def _with_pins(
     return np.array(bands, np.int64), np.array([pairs[band] for band in bands], np.int64)
 
 
-def _fits(standard: Standard, choice: LadderChoice, ladder: Ladder, needed: float) -> bool:
-    steps = np.diff(standard.y)
-    usable = sum(ladder.sizes[rung] not in ladder.anomalous for rung in standard.rungs)
-    if usable < FEWEST_RUNGS or not ((steps > 0).all() or (steps < 0).all()):
-        return False
-    if _has_sizes(choice, standard):
-        return True
-    # Of a lane that a person chose, it is asked only that the ladder fits better than chance.
-    enough = standard.score >= (0 if choice.holds_ladder else needed)
-    return enough and len(standard.rungs) >= LEAST_SHOWN * len(ladder.sizes)
-
-
-def _has_sizes(choice: LadderChoice, standard: Standard) -> bool:
-    return any(size is not None and where == standard.channel for where, _, size in choice.pins)
-
-
-def _weight(standard: Standard, choices: Sequence[LadderChoice]) -> float:
-    """The evidence of a lane; a person's assignment outweighs any pattern."""
-    return 1e6 if _has_sizes(choices[standard.lane], standard) else 1 + standard.score
-
-
-def _is_backed(standard: Standard, leader: Standard, choice: LadderChoice) -> bool:
-    """Whether a lane shows the same rungs at about the same places as the best lane does."""
-    if standard is leader or _has_sizes(choice, standard):
-        return True
+def _repeats(standard: Standard, leader: Standard) -> bool:
+    """Whether a lane shows the same rungs at about the same places as the leader does."""
     _, mine, theirs = np.intersect1d(standard.rungs, leader.rungs, return_indices=True)
-    if len(mine) < FEWEST_RUNGS:
-        return False
-    if not choice.holds_ladder and standard.score < RIVAL * leader.score:
+    if len(mine) < FEWEST_RUNGS or standard.score < min(COPY * leader.score, leader.score):
         return False
     own, other = standard.y[mine], leader.y[theirs]
     own, other = own - own.mean(), other - other.mean()
