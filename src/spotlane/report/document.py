@@ -21,10 +21,14 @@ IMAGE_SAMPLES = 26_000_000
 
 def render_html(page: Page) -> bytes:
     """The report of a page, in UTF-8, with its image, data, style and scripts inside."""
-    outline = describe_page(page)
-    outline["figures"] = describe_all(page.figures())
-    outline["image"] = page.image and describe_picture(page.image, IMAGE_SAMPLES)
-    return assemble(page.title, ["report"], pack(outline))
+    data = pack(
+        {
+            **describe_page(page),
+            "figures": describe_all(page.figures()),
+            "image": page.image and describe_picture(page.image, IMAGE_SAMPLES),
+        }
+    )
+    return assemble(page.title, ["report"], data)
 
 
 def assemble(title: str, packages: Sequence[str], data: bytes = b"") -> bytes:
@@ -43,16 +47,16 @@ def assemble(title: str, packages: Sequence[str], data: bytes = b"") -> bytes:
     import_map = json.dumps({"imports": modules}, indent=0)
     start = f'import "{packages[-1]}/main.js";'
     template = (files("spotlane.report") / "static" / "page.html").read_text(encoding="utf-8")
-    document = Template(template).substitute(
+    before, _, after = template.partition("$data")  # as bytes, the data is copied less often
+    head = Template(before).substitute(
         title=html.escape(title),
         policy=_policy(import_map, start),
         style="\n".join(styles),
         modules=import_map,
         start=start,
-        data=_base64(data),
     )
     # A file name that is not valid in the system's encoding holds lone surrogates.
-    return document.encode(errors="replace")
+    return b"".join([head.encode(errors="replace"), base64.b64encode(data), after.encode()])
 
 
 def _policy(*scripts: str) -> str:

@@ -17,7 +17,7 @@ from .page import Picture
 
 TILE = 512
 # The finer quality mostly stores noise, at twice the size, which only a small image can afford.
-FINE_QUALITY, PLAIN_QUALITY, SMALL_IMAGE_SAMPLES = 95, 85, 3_000_000
+FINE_QUALITY, PLAIN_QUALITY, SMALL_IMAGE_SAMPLES = 95, 75, 3_000_000
 # Enough pixels to place the 99.9th percentile, and few enough to sort in milliseconds.
 SAMPLE_PIXELS = 100_000
 # The share of pixels that the opening contrast clips at the background's end and at the other.

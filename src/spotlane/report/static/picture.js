@@ -26,12 +26,12 @@ async function decode(blob) {
 }
 
 export class Picture {
-  /** `fetchTile(name)` gives a tile's file as a Blob; by default the outline holds the files. */
-  constructor(outline, fetchTile = (name) => new Blob([outline.tiles[name]])) {
-    this.outline = outline;
-    this.width = outline.width;
-    this.height = outline.height;
-    this.fetchTile = fetchTile;
+  /**
+   * `fetchTile(name)` gives a tile's file as a Blob; by default the outline holds the files.
+   * `onerror` hears of a tile that does not come.
+   */
+  constructor(outline, fetchTile = (name) => new Blob([outline.tiles[name]]), onerror = undefined) {
+    Object.assign(this, { outline, fetchTile, onerror, width: outline.width, height: outline.height });
     this.cache = new Map();
     this.onchange = () => {};
     this.reset();
@@ -122,7 +122,7 @@ export class Picture {
     tile.loading = Promise.all(planes).then((decoded) => {
       tile.planes = decoded;
       this.onchange();
-    });
+    }, this.onerror);
     return tile;
   }
 

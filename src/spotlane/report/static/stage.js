@@ -1,9 +1,10 @@
 // The canvas on which the image is panned and zoomed. Points are [x, y] in image pixels.
 //
 // A `tool` may take over the pointer, with any of these methods:
-//   grab(point, event) -> {move(point), drop(point)} to start a drag, or null to let it pan
-//   click(point, event), doubleClick(point) -> true if it dealt with it
+//   grab(point) -> {move(point), drop(point)} to start a drag, or null to let it pan
+//   click(point), doubleClick(point) -> true if it dealt with it
 //   cursor(point) -> a CSS cursor
+//   cancel() when a drag is given up
 //   draw(context, view)
 
 import { el } from "report/dom.js";
@@ -34,6 +35,7 @@ export class Stage {
       onpointerup: (event) => this.release(event),
       onpointercancel: () => this.cancel(),
       onpointerleave: () => listener.hover(null),
+      oncontextmenu: (event) => event.preventDefault(), // the right button pans, in any tool
       ondblclick: (event) => this.doubleClick(event),
     });
     this.canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
@@ -60,9 +62,10 @@ export class Stage {
     return Math.min(width / this.picture.width, height / this.picture.height);
   }
 
-  pointAt({ offsetX, offsetY }) {
+  pointAt({ clientX, clientY }) {
     const { scale, left, top, ratio } = this.view;
-    return [(offsetX * ratio - left) / scale, (offsetY * ratio - top) / scale];
+    const { x, y } = this.canvas.getBoundingClientRect();
+    return [((clientX - x) * ratio - left) / scale, ((clientY - y) * ratio - top) / scale];
   }
 
   look(centre, scale = this.scale) {
@@ -129,9 +132,10 @@ export class Stage {
   }
 
   press(event) {
-    if (event.button > 1 || !event.isPrimary) return;
+    if (!event.isPrimary) return;
+    document.activeElement.blur(); // a number that was being typed counts, and keys work again
     this.canvas.setPointerCapture(event.pointerId);
-    const drag = event.button === 0 && this.tool?.grab?.(this.pointAt(event), event);
+    const drag = event.button === 0 && this.tool?.grab?.(this.pointAt(event));
     this.gesture = { drag, from: [event.clientX, event.clientY], centre: this.centre, moved: false };
   }
 
@@ -158,7 +162,8 @@ export class Stage {
     const point = this.pointAt(event);
     this.gesture = null;
     if (gesture.moved && gesture.drag) gesture.drag.drop(point);
-    if (!gesture.moved && !this.tool?.click?.(point, event)) this.listener.click(point);
+    const clicked = !gesture.moved && event.button === 0;
+    if (clicked && !this.tool?.click?.(point)) this.listener.click(point);
     this.redraw();
   }
 

@@ -42,12 +42,8 @@ export class Viewer {
     const zoomIn = () => stage.zoom(ZOOM_STEP);
     const zoomOut = () => stage.zoom(1 / ZOOM_STEP);
     const fit = () => stage.fit();
-    const toggle = () => {
-      this.overlay.on = !this.overlay.on;
-      overlay.ariaPressed = String(this.overlay.on);
-      stage.redraw();
-    };
-    const overlay = button("Overlay", toggle, { key: "O", ariaPressed: "true" });
+    const toggle = () => this.showOverlay(!this.overlay.on);
+    this.overlayButton = button("Overlay", toggle, { key: "O", ariaPressed: "true" });
     const keys = { "+": zoomIn, "=": zoomIn, "-": zoomOut, f: fit, o: toggle };
     for (const [key, action] of Object.entries(keys)) this.keys.set(key, action);
     const bar = el(
@@ -56,7 +52,7 @@ export class Viewer {
       button("−", zoomOut, { ariaLabel: "Zoom out" }),
       button("+", zoomIn, { ariaLabel: "Zoom in" }),
       button("Fit", fit, { key: "F" }),
-      overlay,
+      this.overlayButton,
       displayMenu(this.picture, this.overlay, () => stage.redraw()),
       el("span.spacer"),
       this.next,
@@ -96,6 +92,12 @@ export class Viewer {
     this.next.disabled = !doubts;
     Object.assign(this, { selection: null, marked: [] });
     this.stage?.redraw();
+  }
+
+  showOverlay(on) {
+    this.overlay.on = on;
+    this.overlayButton.ariaPressed = String(on);
+    this.stage.redraw();
   }
 
   /** Select a {table, row}, or nothing. */
@@ -143,8 +145,8 @@ export class Viewer {
   }
 
   press(event) {
-    if (event.altKey || event.target.matches("select, input:not([type=checkbox])")) return;
     const command = event.ctrlKey || event.metaKey ? "ctrl+" : "";
+    if (event.altKey || event.target.matches("select, input:not([type=checkbox])")) return;
     const shift = event.shiftKey && /^[a-z]/i.test(event.key) ? "shift+" : "";
     const action = this.keys.get(command + shift + event.key.toLowerCase());
     if (!action) return;

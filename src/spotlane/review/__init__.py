@@ -1,0 +1,5 @@
+"""Review in the browser: the report's viewer with editing added, served on this computer only."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

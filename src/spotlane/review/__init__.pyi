@@ -1,0 +1,2 @@
+from .server import serve as serve
+from .server import serving as serving

@@ -1,0 +1,77 @@
+"""Starting and stopping the review server."""
+
+import secrets
+import socket
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import uvicorn
+
+from spotlane.errors import InputError
+from spotlane.io.files import PathLike
+from spotlane.progress import announce
+
+from .app import create_app
+from .desk import Desk
+
+LOOPBACK = "127.0.0.1"
+TOKEN_BYTES = 24
+LAST_PORT = 65535
+
+
+def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
+    """Review a run or a batch in the browser, until Ctrl+C.
+
+    Args:
+        folder: The output folder of a run or a batch.
+        port: The port on this computer; 0 takes a free one.
+        open_browser: Whether to open the page in the default browser.
+    """
+    with serving(folder, port) as address, suppress(KeyboardInterrupt):
+        announce(f"Review is at {address}")
+        announce("Press Ctrl+C here when you have finished.")
+        if open_browser:
+            webbrowser.open(address)
+        while True:
+            time.sleep(1)  # unlike waiting on a lock, this can be interrupted on Windows too
+
+
+@contextmanager
+def serving(folder: PathLike, port: int = 0) -> Iterator[str]:
+    """Serve a run or a batch in the background while the context lasts, and give its address."""
+    with _listen(port) as listener:
+        desk = Desk(Path(folder))
+        token = secrets.token_urlsafe(TOKEN_BYTES)
+        config = uvicorn.Config(
+            create_app(desk, token),
+            log_config=None,
+            access_log=False,  # it would hold the token
+            lifespan="off",
+            ws="none",
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            thread.join()
+            for name in desk.unsaved():
+                announce(f"The last corrections to {name} were not saved.")
+
+
+def _listen(port: int) -> socket.socket:
+    if not 0 <= port <= LAST_PORT:
+        raise InputError(f"There is no port {port}. Give one up to {LAST_PORT}, or leave it out.")
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port} is in use or reserved. Choose another, or leave it out."
+        ) from error
