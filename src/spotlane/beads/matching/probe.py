@@ -13,6 +13,9 @@ from spotlane.beads.matching.chance import divergence, lattice_share
 from spotlane.beads.matching.pattern import USUAL_NOISE, WIDEST_GATE, Indices, Pattern, Points
 from spotlane.kernels import kernel
 
+# Over the pairs so far: their count, and the sums of q, r, |q|^2 and r times the conjugate of q.
+Sums = tuple[float, complex, complex, float, complex]
+
 # Of the query's beads that chance does not pair, the share that is expected to have no partner.
 _FOREIGN = 0.45
 # Nats: the evidence that a probe is long enough to gather, and the loss at which it gives up.
@@ -73,75 +76,79 @@ def _link(
 
 @kernel
 def probe(
-    target: Target,
-    corners: tuple[int, int, int],
-    around: Points,
-    seed: int,
-    far: int,
-    near: int,
-    noise: float,
-    partners: Indices,
-) -> float:
-    """The evidence, in nats, that a query triangle is the reference triangle at `corners`.
+    target: Target, around: Points, guesses: Indices, noise: float, partners: Indices
+) -> tuple[float, int]:
+    """The evidence, in nats, of the best of some guesses that two triangles are one, and its row.
+
+    This is one loop without calls that take arrays: counting their references would cost more
+    than the search itself, and would make the threads wait for each other.
 
     Args:
         target: The reference.
-        corners: Its beads that stand for the query's seed, `far` and `near`.
         around: For each seed, the query's beads relative to it, nearest first, itself included.
-        seed: The row of `around` to use.
-        far: The column in `around` of the triangle's second corner.
-        near: That of its third.
+        guesses: (g, 6): three reference beads, then the query's triangle as its seed's row of
+            `around` and the columns of its other two corners.
         noise: The standard error of a position, in the reference's units.
-        partners: Receives the reference index of each bead that lands, and -1 for other beads
-            that were tried.
+        partners: Receives the last guess's partner for each column of `around` that was tried,
+            or -1.
     """
-    points, cells, chain = target.points, target.cells, target.chain
-    partners[0], partners[far], partners[near] = corners
-    origin, u, v = points[corners[0]], around[seed, far], around[seed, near]
-    a, b = points[corners[1]] - origin, points[corners[2]] - origin
-    # Running sums of the least-squares similarity.
-    count, sum_query, sum_reference = 3.0, u + v, a + b
-    sum_squares, sum_products = _norm(u) + _norm(v), u.conjugate() * a + v.conjugate() * b
-    per_cell, wrap = 1 / (_CELL * target.spacing), len(cells) - 1
-    score = best = 0.0
-    for k in range(1, around.shape[1]):
-        if k in (far, near):
-            continue
-        mean = sum_query * (1 / count)
-        arm, per_spread = around[seed, k] - mean, 1 / (sum_squares - count * _norm(mean))
-        turn = (sum_products - mean.conjugate() * sum_reference) * per_spread
-        expected = origin + sum_reference * (1 / count) + turn * arm
-        variance = noise**2 * (1 + 1 / count + _norm(arm) * per_spread)
-
-        # Written out here: a call that takes arrays would cost more than the search itself.
-        squared = min(_GATE**2 * variance, (WIDEST_GATE * target.spacing) ** 2)
-        left, right = _span(expected.real * per_cell, np.sqrt(squared) * per_cell)
-        top, bottom = _span(expected.imag * per_cell, np.sqrt(squared) * per_cell)
-        found = -1
-        for row in range(top, bottom):
-            for column in range(left, right):
-                bead = cells[row & wrap, column & wrap]
-                while bead >= 0:
-                    if _norm(points[bead] - expected) < squared:
-                        found, squared = bead, _norm(points[bead] - expected)
-                    bead = chain[bead]
-        if found >= 0:  # no bead serves twice, or the fit could shrink the query onto one
-            for earlier in range(max(k, far + 1, near + 1)):
-                if partners[earlier] == found and (earlier < k or earlier in (far, near)):
+    points, cells, chain, spacing, filled = target
+    per_cell, wrap = 1 / (_CELL * spacing), len(cells) - 1
+    winner, winning = 0, 0.0
+    for g in range(len(guesses)):
+        seed, far, near = guesses[g, 3], guesses[g, 4], guesses[g, 5]
+        partners[0], partners[far], partners[near] = guesses[g, 0], guesses[g, 1], guesses[g, 2]
+        origin = points[partners[0]]
+        sums = _add((1.0, 0j, 0j, 0.0, 0j), around[seed, far], points[partners[far]] - origin)
+        sums = _add(sums, around[seed, near], points[partners[near]] - origin)
+        score = best = 0.0
+        for k in range(1, around.shape[1]):
+            if k in (far, near):
+                continue
+            offset, inflation = _predict(sums, around[seed, k])
+            expected, variance = origin + offset, noise**2 * inflation
+            squared = min(_GATE**2 * variance, (WIDEST_GATE * spacing) ** 2)
+            left, right = _span(expected.real * per_cell, np.sqrt(squared) * per_cell)
+            top, bottom = _span(expected.imag * per_cell, np.sqrt(squared) * per_cell)
+            found = -1
+            for row in range(top, bottom):
+                for column in range(left, right):
+                    bead = cells[row & wrap, column & wrap]
+                    while bead >= 0:
+                        if _norm(points[bead] - expected) < squared:
+                            found, squared = bead, _norm(points[bead] - expected)
+                        bead = chain[bead]
+            # No bead serves twice, or the fit could shrink the whole query onto one.
+            for earlier in range(k if found >= 0 else 0):
+                if found in (partners[earlier], partners[far], partners[near]):
                     found = -1
-        partners[k] = found
-
-        if found < 0:
-            score += np.log(_FOREIGN)
-            if score < max(-_HOPELESS, best - 3 * _HOPELESS):
+            partners[k] = found
+            if found >= 0:
+                score += _evidence(squared, variance, spacing, filled)
+                best = max(best, score)
+                sums = _add(sums, around[seed, k], points[found] - origin)
+            elif (score := score + np.log(_FOREIGN)) < max(-_HOPELESS, best - 3 * _HOPELESS):
                 break
-            continue
-        score += _evidence(squared, variance, target.spacing, target.filled)
-        best = max(best, score)
-        u, a = around[seed, k], points[found] - origin
-        count, sum_query, sum_reference = count + 1, sum_query + u, sum_reference + a
-        sum_squares, sum_products = sum_squares + _norm(u), sum_products + u.conjugate() * a
-    return best
+        if best > winning:
+            winner, winning = g, best
+    return winning, winner
+
+
+@kernel
+def _add(sums: Sums, query: complex, reference: complex) -> Sums:
+    count, queries, references, squares, products = sums
+    squares, products = squares + _norm(query), products + query.conjugate() * reference
+    return count + 1, queries + query, references + reference, squares, products
+
+
+@kernel
+def _predict(sums: Sums, query: complex) -> tuple[complex, float]:
+    """Where the least-squares similarity puts a point, and the variance over a single bead's."""
+    count, queries, references, squares, products = sums
+    mean = queries * (1 / count)
+    arm, per_spread = query - mean, 1 / (squares - count * _norm(mean))
+    turn = (products - mean.conjugate() * references) * per_spread
+    return references * (1 / count) + turn * arm, 1 + 1 / count + _norm(arm) * per_spread
 
 
 @kernel

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spotlane.beads.matching.pattern import USUAL_NOISE, Floats, Guess, Indices, Pattern, Points
 from spotlane.beads.matching.probe import Target, file_in_cells, probe
@@ -32,6 +31,10 @@ _PROMISING = 4.0
 # A guess with less than this share of the best one's evidence is no rival to it.
 _RIVAL = 0.6
 _MOST_GUESSES = 64
+# Only a well-filled lattice gives one bead more guesses to probe than this.
+_MOST_PER_BEAD = 8192
+# No shape lies further from 0 than this, with its tolerance.
+_WIDEST_SHAPE, _BINS = 2.0, 1024
 _FEWEST_SEEDS = 4
 # A lattice with more of its sites filled than this looks the same everywhere.
 _FULLEST = 0.85
@@ -69,13 +72,15 @@ TOLERANT = Effort(seeds=16, query_neighbours=4, reference_neighbours=7, noise=2.
 class _Shapes(NamedTuple):
     """The query's triangles, sorted by the real part of their shape.
 
+    `starts` says where each of `_BINS` equal ranges of that part begins.
     `corners` is (t, 3): the seed's row of `around`, and the far and near corners' columns.
     `around` holds each seed's neighbours relative to it, then the same again mirrored.
     """
 
     real: Floats
     imaginary: Floats
-    corners: NDArray[np.int64]
+    starts: Indices
+    corners: Indices
     around: Points
 
 
@@ -92,7 +97,7 @@ def propose_triangles(reference: Pattern, query: Pattern, effort: Effort) -> Ite
     shapes = _file_shapes(query.points[members], effort.query_neighbours)
     points, neighbours = reference.points, reference.neighbours(effort.reference_neighbours)
     noise = effort.noise * reference.spacing
-    scores, best = np.zeros(len(points)), np.zeros((len(points), 3), np.int64)
+    scores, best = np.zeros(len(points)), np.zeros((len(points), 6), np.intp)
 
     def scan(start: int, stop: int) -> None:
         _scan(target, neighbours, shapes, noise, start, stop, scores, best)
@@ -104,10 +109,8 @@ def propose_triangles(reference: Pattern, query: Pattern, effort: Effort) -> Ite
 
     promising = np.flatnonzero(scores >= max(_PROMISING, _RIVAL * scores.max()))
     for bead in promising[np.argsort(-scores[promising], kind="stable")][:_MOST_GUESSES]:
-        triangle, second, third = best[bead]
-        row, far, near = shapes.corners[triangle]
-        partners = np.full(members.shape[1], -1)
-        probe(target, (bead, second, third), shapes.around, row, far, near, noise, partners)
+        row, partners = best[bead, 3], np.full(members.shape[1], -1)
+        probe(target, shapes.around, best[bead : bead + 1], noise, partners)
         pairs = np.column_stack([partners, members[row % len(seeds)]])
         yield Guess(pairs[partners >= 0], mirrored=bool(row >= len(seeds)))
 
@@ -121,19 +124,9 @@ def _file_shapes(members: Points, neighbours: int) -> _Shapes:
     row, far, near = corners.T
     shape = around[row, near] / around[row, far]
     order = np.argsort(shape.real, kind="stable")
-    return _Shapes(
-        shape.real[order], shape.imag[order], np.ascontiguousarray(corners[order]), around
-    )
-
-
-@kernel
-def _first_above(values: Floats, bound: float) -> int:
-    """A binary search, which compiles far sooner than numba's searchsorted."""
-    low, high = 0, len(values)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if values[middle] < bound else (low, middle)
-    return low
+    real, imaginary = shape.real[order], shape.imag[order]
+    starts = np.searchsorted(real, np.linspace(-_WIDEST_SHAPE, _WIDEST_SHAPE, _BINS + 1))
+    return _Shapes(real, imaginary, starts, np.ascontiguousarray(corners[order]), around)
 
 
 @kernel
@@ -145,33 +138,40 @@ def _scan(
     start: int,
     stop: int,
     scores: Floats,
-    best: NDArray[np.int64],
+    best: Indices,
 ) -> None:
-    """For each reference bead, its best score, with the query triangle and its own two corners."""
-    real, imaginary, corners, around = shapes
+    """For each reference bead in a range, the best guess among its triangles, and its score."""
+    real, imaginary, starts, corners, around = shapes
     points, partners = target.points, np.empty(around.shape[1], np.intp)
+    guesses = np.empty((_MOST_PER_BEAD, 6), np.intp)
     for bead in range(start, stop):
+        count = 0
         for rank in range(1, neighbours.shape[1]):
-            second = neighbours[bead, rank]
-            side = points[second] - points[bead]
+            side = points[neighbours[bead, rank]] - points[bead]
             squared_side = side.real**2 + side.imag**2
             if squared_side < (_SMALLEST * noise) ** 2:
                 continue
+            per_side = side.conjugate() * (1 / squared_side)
+            variance = 2 * (_TOLERANCE * noise) ** 2 / squared_side
             for nearer in range(rank):
-                third = neighbours[bead, nearer]
-                shape = (points[third] - points[bead]) * side.conjugate() * (1 / squared_side)
+                shape = (points[neighbours[bead, nearer]] - points[bead]) * per_side
                 x, y = shape.real, shape.imag
-                # The errors of all three corners move the shape.
-                limit = (_TOLERANCE * noise) ** 2 * 2 * (1 - x + x * x + y * y) / squared_side
-                reach = np.sqrt(limit)
-                for k in range(_first_above(real, x - reach), len(real)):
-                    if real[k] > x + reach:
-                        break
-                    if (real[k] - x) ** 2 + (imaginary[k] - y) ** 2 > limit:
-                        continue
-                    seed, far, near = corners[k, 0], corners[k, 1], corners[k, 2]
-                    beads = bead, second, third
-                    score = probe(target, beads, around, seed, far, near, noise, partners)
-                    if score > scores[bead]:
-                        scores[bead] = score
-                        best[bead, 0], best[bead, 1], best[bead, 2] = k, second, third
+                limit = variance * (1 - x + x * x + y * y)  # the errors of all three corners
+                low, high = _bin(x - np.sqrt(limit)), _bin(x + np.sqrt(limit))
+                for k in range(starts[low], starts[high + 1]):
+                    squared = (real[k] - x) ** 2 + (imaginary[k] - y) ** 2
+                    if squared < limit and count < _MOST_PER_BEAD:
+                        guesses[count, 0], guesses[count, 1] = bead, neighbours[bead, rank]
+                        guesses[count, 2] = neighbours[bead, nearer]
+                        for column in range(3):
+                            guesses[count, 3 + column] = corners[k, column]
+                        count += 1
+        if count:
+            scores[bead], winner = probe(target, around, guesses[:count], noise, partners)
+            for column in range(6):
+                best[bead, column] = guesses[winner, column]
+
+
+@kernel
+def _bin(real: float) -> int:
+    return int((real + _WIDEST_SHAPE) * (_BINS / (2 * _WIDEST_SHAPE)))
