@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
 from spotlane.microarray.cells import Cells
-from spotlane.microarray.selection import SAMPLE, list_pixels, median_of
+from spotlane.microarray.selection import list_pixels, median_of, sample_pixels
 
 # Pixels this many SDs from the median, in any channel, are dust, a fibre, a tail or a scratch.
 CLIP = 3.0
@@ -89,10 +89,7 @@ def _drop_outliers(
 ) -> int:
     """Take outliers off `clean` and off the list of `places`; return how many pixels are left."""
     flat, flags = square.ravel(), clean.ravel()
-    stride = max(count // SAMPLE, 1)
-    sampled = count // stride
-    for i in range(sampled):
-        values[i] = flat[places[i * stride]]
+    sampled = sample_pixels(flat, places, count, values)
     middle = median_of(values, sampled)
     for i in range(sampled):
         values[i] = abs(values[i] - middle)

@@ -107,7 +107,9 @@ class Cutter:
         _mark_zones(self.tree.data, self.clearance, rows, near, origin, own, glass)
         self._leave_out_gaps(origin, own, glass)
         if self.crowded and len(rows):
-            glass &= _away_from_glare(pixels.sum(1), glass, 2 * self.model.noise_floor.sum())
+            # Noise that is tied over many pixels does not average out along the ring.
+            ties = np.minimum(self.model.correlation, np.count_nonzero(GLARE_RING))
+            glass &= _away_from_glare(pixels.sum(1), glass, self.model.noise @ np.sqrt(ties))
         pinned = np.isfinite(self.pinned[rows])
         return Cells(pixels, origin, xy - origin, self.radius[rows], pinned, own, glass)
 

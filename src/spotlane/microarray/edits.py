@@ -102,7 +102,7 @@ class ShiftBlock(Settings):
         row, column = index + np.array([self.rows, self.columns])[:, None, None]
         nearest = row.clip(0, xy.shape[0] - 1), column.clip(0, xy.shape[1] - 1)
         # In orange packing, a shift by one row must go half a column sideways to keep the zigzag.
-        zigzag = result.grid.stagger * (index[0] % 2 + self.rows % 2 - nearest[0] % 2)
+        zigzag = result.grid.stagger * (index[0] % 2 + np.fmod(self.rows, 2) - nearest[0] % 2)
         beyond = np.multiply.outer(column - nearest[1] + zigzag, along)
         beyond += np.multiply.outer(row - nearest[0], down)
         return replace_block(result, self.block, xy[nearest] + beyond)

@@ -12,6 +12,8 @@ from spotlane.microarray.segmentation.presence import PRESENT
 LEAST_IN_VIEW = 0.6  # of the expected disc
 MOST_SATURATED = 0.05  # of a channel's pixels: below it, the mean is hardly lowered
 MOST_DIRT = 0.25  # of the outline's pixels
+# Glass this many times as uneven as the slide's is itself dirty. Only a strong spot shrugs it off.
+ROUGHEST_GLASS, LEAST_SNR_ON_ROUGH_GLASS = 6.0, 6.0
 SIZES = (0.5, 1.6)  # diameters over the typical one
 LEAST_ROUNDNESS = 0.85  # an ellipse 1.8 times as long as it is wide
 
@@ -35,7 +37,7 @@ EXPLANATIONS = {
     Flag.DOUBTFUL_GRID: "Its block may be seated on the wrong rows or columns. Check it in review.",
     Flag.OUT_OF_VIEW: "Much of the spot, or all its background, is off the image or covered.",
     Flag.EMPTY: "The layout says that nothing was printed here.",
-    Flag.CONTAMINATED: "Dirt covers over a quarter of the spot, or its colour is patchy.",
+    Flag.CONTAMINATED: "Dirt or glare covers or surrounds it, or makes its colour patchy.",
     Flag.ABSENT: "Nothing stands out from the background. The expected disc was measured.",
     Flag.SATURATED: "Over 5% of its pixels are clipped in a channel, so that signal is too low.",
     Flag.MISSHAPEN: "It is far from round, or under 0.5 or over 1.6 times the typical diameter.",
@@ -49,10 +51,15 @@ def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, NDArray[
     significance = np.linalg.norm(np.maximum(measured.signal / measured.error, 0), axis=1)
     # A speck inflates the error of a bright spot, but cannot lift a whole disc by its noise.
     faint = (significance < PRESENT) & (measured.signal < measured.noise).all(1)
+    buried = (measured.noise > ROUGHEST_GLASS * model.noise) & (
+        measured.signal < LEAST_SNR_ON_ROUGH_GLASS * measured.noise
+    )
     return {
         Flag.OUT_OF_VIEW: (measured.in_view < LEAST_IN_VIEW) | np.isnan(measured.background[:, 0]),
         Flag.CONTAMINATED: (measured.pixels < (1 - MOST_DIRT) * measured.area)
-        | (measured.mottle > model.most_mottle),
+        | (measured.mottle > model.most_mottle)
+        | buried.any(1)
+        | measured.flooded,
         Flag.ABSENT: (measured.evidence < PRESENT) | faint,
         Flag.SATURATED: (measured.saturated > MOST_SATURATED).any(1),
         Flag.MISSHAPEN: (size < SIZES[0])

@@ -31,6 +31,7 @@ class Measurements:
         roundness: (n,) of the outline; 1 for a disc.
         in_view: (n,) the share of the expected disc that the position's cell holds.
         evidence: (n,) standard errors by which that disc outshines the background.
+        flooded: (n,) whether its light comes from around it.
         mottle: (n,) the unevenness of the spot's colour; 1 is photon noise.
         ground_pixels: (n,) pixels in the background.
         mean: (n, channels), like all that follow.
@@ -47,6 +48,7 @@ class Measurements:
     roundness: Floats
     in_view: Floats
     evidence: Floats
+    flooded: NDArray[np.bool_]
     mottle: Floats
     ground_pixels: Floats
     mean: Floats
@@ -119,6 +121,7 @@ def _measure_cells(cells: Cells, segment: Segmenter, model: SpotModel) -> Measur
         roundness=shape.roundness,
         in_view=measure_shape(presence.disc).area / (np.pi * cells.radius**2),
         evidence=presence.evidence,
+        flooded=presence.flooded,
         mottle=np.broadcast_to(segments.mottle, len(mask)),
         ground_pixels=ground_pixels,
         mean=light.mean,

@@ -17,7 +17,7 @@ class SpotModel:
         size_spread: The SD of the logarithm of the spots' radii.
         waviness: The RMS departure of an outline from its circle, over its radius.
         shift: (channels, 2): the (x, y) pixels by which each channel lies off the first.
-        noise_floor: (channels,): the least SD that a background is believed to have.
+        noise: (channels,): the usual SD of a background pixel.
         gain: (channels,): the variance that a unit of signal adds to a pixel.
         correlation: (channels,): how many pixels act as one, where blur or JPEG ties their noise.
         most_mottle: The most uneven colour that a clean spot has, where photon noise gives 1.
@@ -29,9 +29,14 @@ class SpotModel:
     size_spread: float
     waviness: float
     shift: NDArray[np.float64]
-    noise_floor: NDArray[np.float64]
+    noise: NDArray[np.float64]
     gain: NDArray[np.float64]
     correlation: NDArray[np.float64]
     most_mottle: float
     ceiling: float
     contrast: Contrast | None = None
+
+    @property
+    def noise_floor(self) -> NDArray[np.float64]:
+        """(channels,): the least SD that a background is believed to have."""
+        return self.noise / 2

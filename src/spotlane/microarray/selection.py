@@ -47,6 +47,17 @@ def median_of(values: NDArray[np.float32], count: int) -> float:
 
 
 @kernel
+def sample_pixels(
+    flat: NDArray[np.float32], places: NDArray[np.uint32], count: int, values: NDArray[np.float32]
+) -> int:
+    """Copy an even sample of the first `count` listed pixels into `values`; return its size."""
+    stride = max(count // SAMPLE, 1)
+    for i in range(count // stride):
+        values[i] = flat[places[i * stride]]
+    return count // stride
+
+
+@kernel
 def _partition(values: NDArray[np.float32], low: int, high: int, pivot: np.float32) -> int:
     """Move the values below the pivot to the front. No branch, as noise defeats prediction."""
     split = np.uint64(low)

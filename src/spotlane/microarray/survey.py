@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.errors import InputError
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.io.images import Image
 from spotlane.microarray.background import Background, fit_background
@@ -17,7 +18,6 @@ from spotlane.microarray.segmentation.dirt import find_dirt
 from spotlane.microarray.segmentation.methods import ON_ENHANCED_IMAGE
 from spotlane.microarray.segmentation.outline import trace_outlines
 from spotlane.microarray.segmentation.presence import assess_presence
-from spotlane.microarray.segmentation.shapes import TRACEABLE
 from spotlane.microarray.settings import MicroarraySettings
 
 SPOTS_SAMPLED, PIXELS_SAMPLED = 400, 2_000_000
@@ -25,12 +25,13 @@ FEWEST_CLEAR_SPOTS = 5
 # Open-minded at first, and never so strict afterwards that an odd spot cannot show its shape.
 FIRST_SIZE_SPREAD, LEAST_SIZE_SPREAD = 0.3, 0.1
 FIRST_WAVINESS, LEAST_WAVINESS = 0.12, 0.04
+ROUND_ENOUGH = 0.1  # waviness
 SMALLEST_RADIUS = 1.0  # px
 # A spot's colour is patchy beyond this many SDs of the slide's, and this times the noise.
 MOTTLE_SDS, LEAST_MOTTLE_LIMIT = 3.0, 1.35
 LEAST_GAIN_STEP = 0.3  # so that noiseless colour, as of a tinted grey image, leaves some gain
-# Noise is taken to be tied over up to this many pixels, as it is by optics and by JPEG.
-CORRELATION_LAGS = 3
+# Noise is taken to be tied over up to this many pixels, by optics, a membrane's grain or JPEG.
+CORRELATION_LAGS = 8
 
 
 def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
@@ -38,6 +39,11 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
     model = _first_guess(image, grid, settings)
     if not len(grid.xy):
         return model
+    if (settings.spot_diameter or 0) > 1.5 * grid.pitch:
+        raise InputError(
+            f"The spots are {grid.pitch:.0f} pixels apart, so they cannot be "
+            f"{settings.spot_diameter:g} wide. Give spot_diameter in pixels."
+        )
     # The golden ratio spreads the sample evenly without falling in step with rows or blocks.
     count = int(np.clip(PIXELS_SAMPLED / (4 * model.radius) ** 2, 20, SPOTS_SAMPLED))
     rows = np.unique((np.arange(count) * (np.sqrt(5) - 1) / 2 % 1 * len(grid.xy)).astype(np.intp))
@@ -45,16 +51,15 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
     for look in range(2):
         cells = Cutter(image, grid, model, unpinned).cut(rows)
         if not look:
-            model = replace(model, noise_floor=_finest_step(cells) / 2)
+            model = replace(model, noise=_finest_step(cells))
         background = fit_background(cells, model.noise_floor)
-        model = replace(model, correlation=_correlation(background))
+        model = replace(model, correlation=_correlation(background, model.radius))
         model = _learn_spots(cells, background, model, grid.pitch)
         if settings.spot_diameter:
             model = replace(model, radius=cells.radius[0])
         if settings.align_channels:  # the second look finds what the first fell short by
             model = replace(model, shift=refine_shifts(model.shift, background, grid.pitch))
-        floor = np.maximum(model.noise_floor, np.median(background.noise, axis=0) / 2)
-        model = replace(model, noise_floor=floor)
+        model = replace(model, noise=np.maximum(model.noise, np.median(background.noise, axis=0)))
     return model
 
 
@@ -68,7 +73,7 @@ def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> Spot
         size_spread=FIRST_SIZE_SPREAD,
         waviness=FIRST_WAVINESS,
         shift=np.zeros((channels, 2)),
-        noise_floor=np.ones(channels),
+        noise=np.ones(channels),
         gain=np.zeros(channels),
         correlation=np.ones(channels),
         most_mottle=np.inf,
@@ -86,17 +91,19 @@ def _finest_step(cells: Cells) -> NDArray[np.float64]:
     return np.array(steps)
 
 
-def _correlation(background: Background) -> NDArray[np.float64]:
-    """The variance of a mean of background pixels, over what independent pixels would give."""
+def _correlation(background: Background, radius: float) -> NDArray[np.float64]:
+    """The variance of the mean of a spot-sized patch of glass, over that of independent pixels."""
+    width = np.sqrt(np.pi) * radius
     clean = background.clean[::4, None]
     noise = background.net[::4] / background.noise[::4, :, None, None].astype(np.float32) * clean
     power = np.sum(noise**2, axis=(0, 2, 3)) / max(clean.sum(), 1) + 1e-12
     total = np.ones(len(power))
     for along, used in ((noise, clean), (noise.mT, clean.mT)):
         ties = sum(
-            np.sum(along[..., lag:] * along[..., :-lag], axis=(0, 2, 3))
+            (1 - lag / width)
+            * np.sum(along[..., lag:] * along[..., :-lag], axis=(0, 2, 3))
             / max(np.sum(used[..., lag:] & used[..., :-lag]), 1)
-            for lag in range(1, CORRELATION_LAGS + 1)
+            for lag in range(1, min(int(width), CORRELATION_LAGS) + 1)
         )
         total *= np.maximum(1 + 2 * ties / power, 1)
     return total
@@ -106,14 +113,16 @@ def _learn_spots(cells: Cells, background: Background, model: SpotModel, pitch: 
     """Take size, waviness and photon noise from the brighter half of the clear spots."""
     presence = assess_presence(cells, background, model)
     outlines = trace_outlines(presence.blend, cells, model)
-    clear = (presence.evidence > TRACEABLE) & np.isfinite(background.level[:, 0])
+    clear = presence.traceable & np.isfinite(background.level[:, 0])
     if clear.sum() < FEWEST_CLEAR_SPOTS:
         return model
     clear &= outlines.level >= np.median(outlines.level[clear])
     terms = outlines.terms[clear]
-    radius = np.median(terms[:, 0])
-    spread = MAD_TO_SIGMA * np.median(np.abs(terms[:, 0] / radius - 1))
-    waviness = np.median(np.sqrt(np.sum(terms[:, 3:] ** 2, axis=1) / 2) / terms[:, 0])
+    waves = np.sqrt(np.sum(terms[:, 3:] ** 2, axis=1) / 2) / terms[:, 0]
+    # Where most spots are smeared into comets, only the round ones tell their size.
+    sizes = terms[waves <= max(np.quantile(waves, 0.15), ROUND_ENOUGH), 0]
+    radius, waviness = np.median(sizes), min(np.median(waves), FIRST_WAVINESS)
+    spread = MAD_TO_SIGMA * np.median(np.abs(sizes / radius - 1))
     model = replace(
         model,
         radius=float(max(min(radius, pitch / 2), SMALLEST_RADIUS)),

@@ -58,6 +58,13 @@ def declared_blocks(header: dict[str, str], path: PathLike) -> dict[int, BlockLa
     return blocks
 
 
+def packing_notes(header: dict[str, str]) -> list[str]:
+    """A warning for the block types whose geometry is not published. Type 3 is Agilent's."""
+    if header.get("blocktype", "") in ("", "0", "3"):
+        return []
+    return ["The layout's blocks are orange-packed. Check on the overlay that rows run as meant."]
+
+
 def measured_blocks(blocks: dict[int, BlockLayout], table: pl.DataFrame) -> dict[int, BlockLayout]:
     """Add the origins and pitches that the X and Y of a GPR imply."""
     measured = dict(blocks)

@@ -76,7 +76,7 @@ def _assemble(table: pl.DataFrame, header: dict[str, str], path: PathLike) -> La
         blocks=tuple(blocks[number] for number in sorted(blocks)),
         header=header,
         path=Path(path),
-        warnings=(*counting_notes, *naming_notes),
+        warnings=(*counting_notes, *naming_notes, *atf.packing_notes(header)),
     )
 
 

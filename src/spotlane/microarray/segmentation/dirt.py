@@ -8,7 +8,7 @@ from spotlane.kernels import kernel
 from spotlane.microarray.background import Background
 from spotlane.microarray.model import SpotModel
 from spotlane.microarray.segmentation.outline import DIRT_RATIO, DIRT_SDS
-from spotlane.microarray.selection import SAMPLE, list_pixels, median_of
+from spotlane.microarray.selection import SAMPLE, list_pixels, median_of, sample_pixels
 
 # A speck has a blurred fringe, so its neighbours are dirt on this share of the evidence.
 FRINGE = 0.4
@@ -51,15 +51,12 @@ def _find_dirt(
 ) -> None:
     side, channels = outline.shape[1], net.shape[1]
     places, values = np.empty(side**2 + 1, np.uint32), np.empty(side**2, np.float32)
-    suspicion, tint = np.empty(side**2), np.empty(side**2)
+    suspicion, tint = np.empty(side**2), np.empty(side**2, np.float32)
     colour = np.empty(channels)
     for n in range(len(outline)):
         light, planes = blend[n].ravel(), net[n].reshape(channels, side**2)
         count = list_pixels(outline[n], places)
-        stride = max(count // SAMPLE, 1)
-        for i in range(count // stride):
-            values[i] = light[places[i * stride]]
-        typical = max(level[n], median_of(values, count // stride))
+        typical = max(level[n], median_of(values, sample_pixels(light, places, count, values)))
         # Suspicion is 0 at the spot's own brightness, and 1 where dirt is certain.
         margin = (DIRT_RATIO - 1) * typical + DIRT_SDS
         for place in range(side**2):
@@ -69,17 +66,16 @@ def _find_dirt(
             _mark(suspicion, places, count, dirt[n])
             continue
         _off_colour(planes, side, colour, noise[n], headroom[n], gain, places, count, tint)
-        for i in range(count // stride):
-            values[i] = tint[i * stride]
         # A spot may be as uneven as the others on its slide before any pixel is blamed.
-        scatter = min(max(1.0, MAD_TO_SIGMA * median_of(values, count // stride)), most_mottle)
-        for i in range(count):
-            suspicion[places[i]] = max(suspicion[places[i]], tint[i] / (DIRT_SDS * scatter))
+        scatter = MAD_TO_SIGMA * median_of(values, sample_pixels(tint, places, count, values))
+        certain = DIRT_SDS * min(max(1.0, scatter), most_mottle)
+        for place in places[:count]:
+            suspicion[place] = max(suspicion[place], tint[place] / certain)
         _mark(suspicion, places, count, dirt[n])
         dirty, squares, kept = dirt[n].ravel(), 0.0, 0
-        for i in range(count):
-            if not dirty[places[i]]:
-                squares, kept = squares + tint[i] ** 2, kept + 1
+        for place in places[:count]:
+            if not dirty[place]:
+                squares, kept = squares + tint[place] ** 2, kept + 1
         mottle[n] = np.sqrt(squares / max(kept, 1))
 
 
@@ -116,7 +112,7 @@ def _off_colour(
     gain: NDArray[np.float64],
     places: NDArray[np.uint32],
     count: int,
-    tint: NDArray[np.float64],
+    tint: NDArray[np.float32],
 ) -> None:
     """Fill `tint` with the SDs by which each listed pixel departs from the spot's colour."""
     last = side**2 - 1
@@ -137,7 +133,7 @@ def _off_colour(
             expected = (1 - share) ** 2 * own + share**2 * (variance - own)
             expected += (share * (1 - share)) ** 2 * fringe + (COLOUR_PLAY * total) ** 2
             worst = max(worst, (planes[c, place] - share * total) ** 2 / expected)
-        tint[i] = 0.0 if clipped else np.sqrt(worst)
+        tint[place] = 0.0 if clipped else np.sqrt(worst)
 
 
 @kernel

@@ -62,13 +62,14 @@ def trace_outlines(
     inside = np.zeros(blend.shape, np.bool_)
     terms, level = np.empty((len(blend), TERMS)), np.empty(len(blend))
     correlation = float(model.correlation.mean())
-    _trace(blend, cells.centre, cells.radius, spread, correlation, inside, terms, level)
+    _trace(blend, cells.own, cells.centre, cells.radius, spread, correlation, inside, terms, level)
     return Outlines(inside, terms, level)
 
 
 @kernel
 def _trace(
     blend: NDArray[np.float32],
+    own: NDArray[np.bool_],
     centre: NDArray[np.float64],
     radius: NDArray[np.float64],
     spread: NDArray[np.float64],
@@ -85,7 +86,7 @@ def _trace(
         pixels_per_edge = width * min(2 * np.pi * radius[n] / RAYS, 1.0)
         # The first look finds the centre. Only from there can a ring be told from dirt.
         for look in range(2):
-            _sample_rays(blend[n], x, y, step, rays)
+            _sample_rays(blend[n], own[n], x, y, step, rays)
             level[n] = _brightest_ring(rays, ring)
             height = max(level[n], 1.0)
             sureness = min(height**2 * pixels_per_edge / (2 * np.sqrt(correlation)), SUREST_EDGE)
@@ -101,7 +102,12 @@ def _trace(
 
 @kernel
 def _sample_rays(
-    picture: NDArray[np.float32], x0: float, y0: float, step: float, rays: NDArray[np.float32]
+    picture: NDArray[np.float32],
+    own: NDArray[np.bool_],
+    x0: float,
+    y0: float,
+    step: float,
+    rays: NDArray[np.float32],
 ) -> None:
     last, one = len(picture) - 1.001, np.uint64(1)  # unsigned indices need no check for negatives
     for j in range(SAMPLES):
@@ -113,6 +119,9 @@ def _sample_rays(
             above = picture[row, column] * (1 - x) + picture[row, column + one] * x
             below = picture[row + one, column] * (1 - x) + picture[row + one, column + one] * x
             rays[j, k] = above * (1 - y) + below * y
+            # Past its cell a ray may only dim. Zeros there would draw an edge round any glare.
+            if j and not own[row + np.uint64(y > 0.5), column + np.uint64(x > 0.5)]:
+                rays[j, k] = min(rays[j, k], rays[j - 1, k])
 
 
 @kernel

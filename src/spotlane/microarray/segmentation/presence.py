@@ -9,13 +9,20 @@ from spotlane.kernels import kernel
 from spotlane.microarray.background import Background
 from spotlane.microarray.cells import Cells
 from spotlane.microarray.model import SpotModel
+from spotlane.microarray.selection import list_pixels, median_of, sample_pixels
 
 # Standard errors above the background. Noise alone gets there at about 1 position in 10,000.
 PRESENT = 4.0
-# No pixel counts for more SDs than this, so that a speck cannot pass for a spot.
+# An outline fitted to a spot with less evidence follows the noise and inflates the signal.
+TRACEABLE = 7.0
+# No independent pixel counts for more SDs than this, so that a speck cannot pass for a spot.
 PIXEL_CAP = 3.0
 # Every channel has some weight in the blend, also where none of them shows a spot.
 LEAST_WEIGHT = 0.3
+# The collar, in radii. It may be this bright against the disc's median or, as a thin ring has a
+# low median, against the disc's mean.
+COLLAR = (1.25, 2.0)
+MOST_OF_MEDIAN, MOST_OF_MEAN = 0.6, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +32,21 @@ class Presence:
     Attributes:
         disc: (n, S, S) the expected spot.
         evidence: (n,) by how many standard errors that disc outshines the background.
+        flooded: (n,) True where the disc is hardly brighter than the collar around it: its light
+            is a neighbour's glare or a smear, and no spot.
         blend: (n, S, S) the channels, weighted by how well they show the spot, in SDs of the
-            background. It is zero outside the position's own cell.
+            background.
     """
 
     disc: NDArray[np.bool_]
     evidence: NDArray[np.float64]
+    flooded: NDArray[np.bool_]
     blend: NDArray[np.float32]
+
+    @property
+    def traceable(self) -> NDArray[np.bool_]:
+        """(n,) True where there is a spot clear enough to have its outline traced."""
+        return (self.evidence >= TRACEABLE) & ~self.flooded
 
 
 def assess_presence(cells: Cells, background: Background, model: SpotModel) -> Presence:
@@ -39,27 +54,52 @@ def assess_presence(cells: Cells, background: Background, model: SpotModel) -> P
     disc = cells.discs() & cells.own
     blend = np.zeros(disc.shape, np.float32)
     capped, area = np.empty(background.noise.shape), np.empty(len(disc))
-    _blend(background.net, background.noise, disc, cells.own, blend, capped, area)
+    caps = PIXEL_CAP * np.sqrt(model.correlation)
+    _blend(background.net, background.noise, caps, disc, blend, capped, area)
     variance = np.outer(1 / area + 1 / np.maximum(background.count, 1), model.correlation)
-    return Presence(disc, np.linalg.norm(np.maximum(capped, 0) / np.sqrt(variance), axis=1), blend)
+    evidence = np.linalg.norm(np.maximum(capped, 0) / np.sqrt(variance), axis=1)
+    collar = cells.own & cells.discs(COLLAR[1]) & ~cells.discs(COLLAR[0])
+    flooded = np.empty(len(disc), np.bool_)
+    _find_flooded(blend, disc, collar, flooded)
+    return Presence(disc, evidence, flooded & (evidence >= TRACEABLE), blend)
+
+
+@kernel
+def _find_flooded(
+    blend: NDArray[np.float32],
+    disc: NDArray[np.bool_],
+    collar: NDArray[np.bool_],
+    flooded: NDArray[np.bool_],
+) -> None:
+    size = disc.shape[1] ** 2
+    places, values = np.empty(size + 1, np.uint32), np.empty(size, np.float32)
+    for n in range(len(blend)):
+        light, total = blend[n].ravel(), 0.0
+        area = list_pixels(disc[n], places)
+        for place in places[:area]:
+            total += light[place]
+        middle = median_of(values, sample_pixels(light, places, area, values))
+        allowed = max(MOST_OF_MEDIAN * middle, MOST_OF_MEAN * total / area)
+        sampled = sample_pixels(light, places, list_pixels(collar[n], places), values)
+        flooded[n] = median_of(values, sampled) > allowed
 
 
 @kernel
 def _blend(
     net: NDArray[np.float32],
     noise: NDArray[np.float64],
+    caps: NDArray[np.float64],
     disc: NDArray[np.bool_],
-    own: NDArray[np.bool_],
     blend: NDArray[np.float32],
     capped: NDArray[np.float64],
     area: NDArray[np.float64],
 ) -> None:
     weights = np.empty(net.shape[1])
     for n in range(len(net)):
-        inside, mine, target = disc[n].ravel(), own[n].ravel(), blend[n].ravel()
+        inside, target = disc[n].ravel(), blend[n].ravel()
         length = 0.0
         for c in range(len(weights)):
-            flat, cap = net[n, c].ravel(), PIXEL_CAP * noise[n, c]
+            flat, cap = net[n, c].ravel(), caps[c] * noise[n, c]
             count, total, bounded = 0, 0.0, 0.0
             for place in range(flat.size):
                 if inside[place]:
@@ -73,4 +113,4 @@ def _blend(
         for c in range(len(weights)):
             flat, weight = net[n, c].ravel(), np.float32(weights[c] / np.sqrt(length) / noise[n, c])
             for place in range(flat.size):
-                target[place] += weight * flat[place] * mine[place]
+                target[place] += weight * flat[place]

@@ -11,9 +11,6 @@ from spotlane.microarray.segmentation.outline import Outlines, trace_outlines
 from spotlane.microarray.segmentation.presence import Presence
 from spotlane.microarray.segmentation.segments import Segments
 
-# Standard errors. An outline fitted to a fainter spot follows the noise and inflates the signal.
-TRACEABLE = 7.0
-
 
 def fixed_circle(cells: Cells, *_: object) -> Segments:
     """The typical disc at every position of the grid, as in ScanAlyze."""
@@ -32,11 +29,12 @@ def adaptive_shape(
     """Each spot's own outline, without the dirt on it."""
     outlines = trace_outlines(presence.blend, cells, model)
     outline = _traced_or_expected(outlines, cells, presence)
-    return Segments(outline, *find_dirt(outline, presence.blend, outlines.level, background, model))
+    light = presence.blend * cells.own  # a bright neighbour is no speck
+    return Segments(outline, *find_dirt(outline, light, outlines.level, background, model))
 
 
 def _traced_or_expected(outlines: Outlines, cells: Cells, presence: Presence) -> NDArray[np.bool_]:
     outline = outlines.inside & cells.own
-    expected = cells.pinned | (presence.evidence < TRACEABLE) | ~outline.any((1, 2))
+    expected = cells.pinned | ~presence.traceable | ~outline.any((1, 2))
     outline[expected] = presence.disc[expected]
     return outline
