@@ -13,7 +13,7 @@ import { clamp } from "report/numbers.js";
 const BACKDROP = "#23272c";
 const MOST_ZOOM = 48;
 // In CSS pixels: a press that wanders less is a click.
-const CLICK_SLACK = 4;
+const CLICK_SLACK = 3;
 const ZOOM_SETTLES_MS = 120;
 const WHEEL_LINE = 30;
 const WHEEL_DOUBLING = 300;

@@ -1,0 +1,91 @@
+"""Undo, saving and labelling, without a browser."""
+
+import shutil
+
+import polars as pl
+import pytest
+
+from spotlane import InputError, runs
+from spotlane.review.desk import Desk
+from spotlane.review.session import KEPT_RUNS, Session
+
+
+def reject(column):
+    return {"kind": "flag_spots", "spots": [[1, 1, column]], "flag": "bad"}
+
+
+def rejected(spots):
+    return spots.filter(flag="bad")["column"].to_list()
+
+
+def test_undo_reaches_past_the_kept_results_and_a_new_edit_ends_redo(run_folder):
+    session = Session(run_folder("microarray"))
+    for column in range(1, KEPT_RUNS + 3):
+        session.edit(reject(column))
+    for _ in range(KEPT_RUNS + 1):
+        session.undo()
+    assert rejected(session.run.result.spots) == [1]
+    session.redo()
+    session.edit(reject(8))
+    session.redo()
+    assert rejected(session.run.result.spots) == [1, 2, 8]
+
+
+def test_saved_edits_outlive_another_analysis_and_can_be_undone_later(run_folder):
+    folder = run_folder("microarray")
+    session = Session(folder)
+    session.edit(reject(3))
+    assert session.unsaved
+    assert rejected(pl.read_csv(folder / "spots.csv")) == []
+    session.save()
+    assert not session.unsaved
+    runs.run(session.run.job, folder)
+    assert rejected(pl.read_csv(folder / "spots.csv")) == [3]
+    later = Session(folder)
+    later.undo()
+    later.save()
+    assert rejected(pl.read_csv(folder / "spots.csv")) == []
+
+
+def test_saving_never_overwrites_the_edits_of_another_review(run_folder):
+    folder = run_folder("microarray")
+    sessions = Session(folder), Session(folder)
+    for column, session in enumerate(sessions, 1):
+        session.edit(reject(column))
+    sessions[0].save()
+    with pytest.raises(InputError, match="Another program"):
+        sessions[1].save()
+    assert rejected(pl.read_csv(folder / "spots.csv")) == [1]
+
+
+def test_a_batch_keeps_a_sample_open_only_while_it_has_unsaved_edits(run_folder):
+    desk = Desk(run_folder("batch"))
+    first = desk.session(1)
+    first.edit({"kind": "remove-lane", "lane": 1})
+    second = desk.session(2)
+    assert desk.unsaved() == ["first"]
+    assert desk.session(1) is first
+    first.save()
+    assert desk.session(2) is second
+    assert desk.unsaved() == []
+
+
+def test_labelling_goes_on_where_it_stopped_and_keeps_added_columns(run_folder):
+    folder = run_folder("beads-encode")
+    Session(folder).labelling.label(1, "other")
+    pl.read_csv(folder / "labels.csv").with_columns(batch=2).write_csv(folder / "labels.csv")
+    labelling = Session(folder).labelling
+    labelling.label(0, "bead")
+    assert [one["label"] for one in labelling.describe()["candidates"][:2]] == ["bead", "other"]
+    assert (pl.read_csv(folder / "labels.csv")["batch"] == 2).all()
+
+    elsewhere = run_folder("beads-decode")
+    shutil.copy(folder / "labels.csv", elsewhere)
+    with pytest.raises(InputError, match="another image"):
+        Session(elsewhere).labelling.describe()
+
+
+def test_a_bead_run_that_declined_still_shows_its_picture(run_folder):
+    state = Session(run_folder("beads-decode blank")).describe()
+    assert (state["image"]["width"], state["handles"]) == (300, None)
+    assert "declined" in state["page"]["warnings"][0]
