@@ -21,8 +21,8 @@ _COLUMNS = {
 def analyte_names(source: AnalyteSource, batches: int) -> list[str]:
     """A name for each of the batches, in order.
 
-    `source` is a table with the column `analyte` and perhaps `batch`, a file or a list of bare
-    names, or a mapping from batch to name. Without one, a batch is named after its number.
+    `source` is a table with the column `analyte` and perhaps `batch`, the same without titles, a
+    list of names, or a mapping from batch to name. Without one, a batch is named after its number.
     """
     numbers = list(range(1, batches + 1))
     if source is None:
@@ -52,6 +52,8 @@ def _read_names(path: PathLike) -> list[tuple[int, str]]:
     titles = {title_key(title) for title in ("analyte", *_ALIASES)}
     if all(len(row) == 1 and title_key(row[0]) not in titles for row in rows):
         return [(number, name) for number, (name,) in enumerate(rows, 1)]
+    if all(len(row) == 2 and row[0].isdecimal() for row in rows):
+        return [(int(number), name) for number, name in rows]
     table = read_table(path, _COLUMNS)
     numbers = table["batch"] if "batch" in table.columns else range(1, len(table) + 1)
     return list(zip(numbers, table["analyte"], strict=True))

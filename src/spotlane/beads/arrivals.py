@@ -57,14 +57,15 @@ def find_arrivals(sightings: Sightings) -> Arrivals:
     since[first, places] = -np.inf
     margin = best - np.maximum(since.max(axis=0), 0)
 
-    sightings_since = (detected & (np.arange(len(detected))[:, None] >= first)).sum(axis=0)
+    arrived = np.arange(len(detected))[:, None] >= first
+    sightings_since = (detected & arrived).sum(axis=0)
     # One sighting that later pictures do not repeat is dust, however bright its place stays.
     borne_out = detected[-1] | (sightings_since >= 2) | (evidence[-1] > _CERTAIN)
     stayed = (best > 0) & (sightings_since > 0) & borne_out & (evidence[-1] >= _UNDETECTED)
     supported = (sightings_since >= 2) | (sightings.confidence.max(axis=0) >= _SURE_ALONE)
-    # A bead that was seen well before its batch has left and come back, or has been replaced.
-    seen_before = detected.sum(axis=0) - sightings_since >= 2
-    certain = (margin >= _CERTAIN) & supported & ~seen_before
+    # One picture that plainly disagrees is an accident; with two, the bead may have been replaced.
+    objections = np.where(arrived, evidence < -_CERTAIN, evidence > _CERTAIN).sum(axis=0)
+    certain = (margin >= _CERTAIN) & supported & (objections < 2)
     return Arrivals(first.astype(np.int64) + 1, stayed & ~sightings.hidden[-1], certain, evidence)
 
 

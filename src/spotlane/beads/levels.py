@@ -19,8 +19,8 @@ _ROUNDS = 10
 _CONTAMINATED = 0.03
 # An analyte's spread is drawn toward the well's usual one, as if by this many more beads.
 _PRIOR_BEADS = 6
-# What a bead may leave behind, as a share of its signal.
-_RESIDUE = 0.05
+# Some beads leave a residue or lie in a neighbour's glow: its share of their signal, and how often.
+_RESIDUE, _STAINED = 0.05, 0.2
 # In noise levels: below this, a lit bead cannot be told from an empty place.
 _CLEARLY_LIT = 4.0
 # Contamination is spread evenly over this many e-folds of brightness, of either sign.
@@ -110,12 +110,13 @@ def _fit(well: _Well, level: Floats) -> Levels:
     signal, group = well.signal, well.group
     squares, freedom = np.zeros_like(level), np.zeros_like(level)
     stray = ~well.trusted * _CONTAMINATED / (2 * _RANGE * (abs(signal) + well.noise))
+    clean = _normal(signal, np.array(well.noise**2))
     for _ in range(_ROUNDS):
         usual = well.noise**2 + (well.cv * level) ** 2
         variance = (squares + _PRIOR_BEADS * usual) / (freedom + _PRIOR_BEADS)
         own = (1 - well.washed) * _normal(signal - level[group], variance[group])
-        gone = well.washed * _normal(signal, (well.noise**2 + (_RESIDUE * level) ** 2)[group])
-        gone[well.trusted] = 0
+        stained = _normal(signal, (well.noise**2 + (_RESIDUE * level) ** 2)[group])
+        gone = ~well.trusted * well.washed * ((1 - _STAINED) * clean + _STAINED * stained)
         own = np.maximum(own, np.finfo(float).tiny)
         total = own + gone + stray
         share = own / total

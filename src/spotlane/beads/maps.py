@@ -13,7 +13,7 @@ from spotlane.beads.flags import Flag
 from spotlane.beads.matching import Pattern
 from spotlane.beads.settings import EncodeSettings
 from spotlane.errors import InputError
-from spotlane.io.files import PathLike, reading
+from spotlane.io.files import PathLike
 from spotlane.io.images import Image
 from spotlane.io.tables import TITLE_ROWS_SEARCHED, Column, read_cells, read_table, title_key
 
@@ -118,14 +118,9 @@ def map_files(path: PathLike) -> list[Path]:
     folder = Path(path)
     if not folder.is_dir():
         return [folder]
-    with reading(folder, "a folder of maps"):
-        loose = [
-            file
-            for file in folder.iterdir()
-            # Spreadsheets and macOS leave lock and resource files beside the real ones.
-            if file.suffix.lower() in _TABLE_SUFFIXES and not file.name.startswith((".", "~$"))
-        ]
-        files = {*folder.rglob(MAP_FILE), *filter(_has_version, loose)}
+    # Spreadsheets and macOS leave lock and resource files beside the real ones.
+    tables = [file for file in folder.glob("[!.~]*") if file.suffix.lower() in _TABLE_SUFFIXES]
+    files = {*folder.rglob(MAP_FILE), *filter(_has_version, tables)}
     if not files:
         raise InputError(f"There is no bead map in {folder}. `spotlane beads encode` makes one.")
     return sorted(files)

@@ -8,6 +8,8 @@ from spotlane.beads.levels import fit_levels
 
 # An analyte is saturated if more than this share of its counted beads are.
 _SATURATED_SHARE = 0.1
+# Contamination does not explain more outliers than this share of the counted beads.
+_SCATTERED_SHARE = 0.3
 # In standard errors. The CV of a signal nearer to zero than this says nothing.
 _DETECTABLE = 3.0
 COUNTED = (Flag.OK.value, Flag.SATURATED.value)
@@ -61,12 +63,13 @@ def _analyte_table(
         "saturated": flag == Flag.SATURATED.value,
     }
     counts = beads.group_by("batch").agg(**{name: test.sum() for name, test in tallies.items()})
+    scattered = pl.col("outliers") > 1 + _SCATTERED_SHARE * count
     verdict = (
         pl.when(count < min_beads)
         .then(pl.lit(Flag.FEW_BEADS.value))
         .when(pl.col("saturated") > _SATURATED_SHARE * count)
         .then(pl.lit(Flag.SATURATED.value))
-        .when(pl.col("ambiguous") | (pl.col("washed_off") + pl.col("outliers") > count))
+        .when(pl.col("ambiguous") | scattered | (pl.col("washed_off") > count))
         .then(pl.lit(Flag.INCONSISTENT.value))
         .otherwise(pl.lit(Flag.OK.value))
     )

@@ -70,7 +70,7 @@ def build_page(result: Result) -> Page:
     return Page(
         title=_title(result.image, "Bead read-out"),
         summary=[
-            f"Well {result.well}: {len(beads) - foreign:,} mapped beads in view, "
+            f"The image shows {result.well}: {len(beads) - foreign:,} mapped beads in view, "
             f"{foreign:,} not in the map",
             f"{len(analytes):,} analytes, {(analytes['flag'] != Flag.OK.value).sum():,} flagged",
             f"Match: {len(match.pairs):,} pairs, odds 10^{match.log_odds:.0f} to 1, residual "
