@@ -44,7 +44,7 @@ class Table:
     Attributes:
         name: Its tab's title, by which layers and figures refer to it.
         rows: Columns of numbers, booleans or text.
-        brief: The columns shown on hover, the most telling first; by default the first few.
+        brief: The most telling columns, which are listed first and shown on hover.
         links: For a column whose cells are links, each row's path relative to the report, with
             forward slashes and no quoting, or None where the row has no link.
     """
@@ -96,10 +96,14 @@ class Lines(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Labels(Layer):
-    """Short texts centred above (n, 2) positions. Where they collide, the earlier ones show."""
+    """Short texts above (n, 2) positions, or if `beside`, level with them on their right.
+
+    Where they collide, the earlier ones show.
+    """
 
     xy: ArrayLike
     text: Sequence[str]
+    beside: bool = False
 
 
 @dataclass(frozen=True)

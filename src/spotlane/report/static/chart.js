@@ -6,6 +6,7 @@ import { el, hideTooltip, keepDrawn, showTooltip, swatch } from "report/dom.js";
 import { clamp, formatNumber } from "report/numbers.js";
 
 const INK = "#59636e";
+const PLAIN = "#30363d";
 const RULE = "#e9ecef";
 const LONGEST_LEGEND = 12;
 // In CSS pixels: how near the pointer must be to a point, and how far a drag must go to zoom.
@@ -16,9 +17,12 @@ export class Chart {
   constructor(outline, viewer) {
     Object.assign(this, outline, { viewer });
     const names = [...new Set(this.series.map(({ name }) => name))];
-    this.colours = new Map(
-      names.map((name, index) => [name, viewer.colourOf(name) ?? seriesColour(index)]),
-    );
+    // Beside flags or channels, whose colours mean something, any other series is plain.
+    const meaningful = names.some((name) => viewer.colourOf(name));
+    const colour = (name, index) => viewer.colourOf(name) ?? (meaningful ? PLAIN : seriesColour(index));
+    this.colours = new Map(names.map((name, index) => [name, colour(name, index)]));
+    const points = this.series.filter(({ style }) => style === "points");
+    this.crowding = Math.log10(points.reduce((sum, { x }) => sum + x.length, 1));
     const named = names.filter(Boolean);
     const legend =
       names.length > 1 &&
@@ -123,7 +127,7 @@ export class Chart {
 
   drawPoints(context, { x, y }) {
     // A crowd of points is drawn small and faint, so that its density shows.
-    const radius = clamp(5 - Math.log10(x.length + 1), 1, 3.2);
+    const radius = clamp(5.5 - this.crowding, 1, 3.2);
     context.globalAlpha = clamp(1.6 - 0.3 * Math.log10(x.length + 1), 0.3, 0.9);
     for (let index = 0; index < x.length; index++) {
       context.beginPath();

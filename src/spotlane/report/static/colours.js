@@ -28,7 +28,7 @@ export const seriesColour = (index) => SERIES[index] ?? categoryColour(index);
 
 /** Any number of categories, with neighbours in the list far apart in hue. */
 export function categoryColour(index) {
-  return `hsl(${Math.round(200 + index * GOLDEN_ANGLE) % 360} 80% ${[55, 68, 45][index % 3]}%)`;
+  return `oklch(${[68, 76, 62].at(index % 3)}% 0.17 ${Math.round(240 + index * GOLDEN_ANGLE) % 360})`;
 }
 
 /** Each channel's share of red, green and blue. */

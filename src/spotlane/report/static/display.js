@@ -19,7 +19,7 @@ function slider(label, value, change, describe) {
 function limits(picture, channels) {
   const [first] = channels;
   // A slider moves by the square root, which leaves room for the faint end.
-  return [["Background", "black"], ["Full", "white"]].map(([label, end]) =>
+  return [["Background", "black"], ["Strongest", "white"]].map(([label, end]) =>
     slider(
       label,
       Math.sqrt(first[end]),

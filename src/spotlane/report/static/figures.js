@@ -11,6 +11,8 @@ const CROP_SIDE = 84;
 const TALLEST_FIGURE = 440;
 // A heat map's scale leaves out this share at either end, so that one speck does not flatten it.
 const HEAT_CLIPPED = 0.01;
+// Heat maps this many times higher than wide, such as those of a slide, stand side by side.
+const TALL = 1.5;
 const MARKS_HEIGHT = 18;
 
 /** Give a canvas an image's proportions, as large as the card and `TALLEST_FIGURE` allow. */
@@ -128,5 +130,7 @@ const KINDS = {
 export function card(figure, viewer) {
   const wide = figure.wide || figure.kind === "gallery" || figure.kind === "charts";
   const caption = el("figcaption", {}, el("h3", {}, figure.title), el("p.muted", {}, figure.caption));
-  return el(wide ? "figure.wide" : "figure", {}, caption, KINDS[figure.kind](figure, viewer));
+  const narrow = figure.shape && figure.shape[0] > TALL * figure.shape[1];
+  const tag = wide ? "figure.wide" : narrow ? "figure.narrow" : "figure";
+  return el(tag, {}, caption, KINDS[figure.kind](figure, viewer));
 }

@@ -2,7 +2,7 @@
 //
 // Views are as in picture.js, and also carry `ratio`, their canvas pixels to a CSS pixel.
 
-import { FONT, HALO, QUIET, SELECTED, categoryColour, plainColour } from "report/colours.js";
+import { FONT, HALO, SELECTED, plainColour } from "report/colours.js";
 import { distanceToSegment, encloses } from "report/numbers.js";
 
 // In CSS pixels: a smaller ring would hide its spot, so it becomes a dot.
@@ -31,23 +31,21 @@ class Layer {
 
   /** The shapes of each colour, with the doubtful ones last so that they lie on top. */
   groupByColour(plain) {
-    const column = this.table?.byName.get(this.colour_by);
+    const { table } = this;
+    const column = table?.byName.get(this.colour_by);
+    if (column) table.coloured.add(column);
     const groups = new Map();
     for (let shape = 0; shape < this.count; shape++) {
-      const value = column ? column.values[this.rowOf(shape)] : 0;
+      const row = this.rowOf(shape);
+      const value = column?.values[row];
       if (!groups.has(value)) {
-        groups.set(value, { shapes: [], ...(column ? this.style(column, value) : { colour: plain }) });
+        const colour = column ? table.colour(column, row) : plain;
+        const doubt = column === table?.flag && table?.isDoubtful(row);
+        groups.set(value, { shapes: [], colour, doubt });
       }
       groups.get(value).shapes.push(shape);
     }
     return [...groups.values()].sort((a, b) => Boolean(a.doubt) - Boolean(b.doubt));
-  }
-
-  style(column, value) {
-    const { flags, flag } = this.table;
-    const text = column.texts?.[value];
-    if (column === flag) return { colour: flags.colour(text), doubt: flags.isDoubt(text) };
-    return { colour: text === "" || Number.isNaN(value) ? QUIET : categoryColour(Math.round(value)) };
   }
 
   draw(context, view) {
@@ -219,11 +217,12 @@ class Labels {
     const cell = LABEL_HEIGHT / 3;
     const key = (x, y) => Math.floor(y / cell) * 4096 + Math.floor(x / cell);
     this.text.forEach((text, index) => {
-      const x = (left + this.xy[2 * index] * scale) / ratio;
-      const y = (top + this.xy[2 * index + 1] * scale) / ratio - LABEL_HEIGHT / 2 - 2;
+      let x = (left + this.xy[2 * index] * scale) / ratio;
+      const y = (top + this.xy[2 * index + 1] * scale) / ratio - (this.beside ? 0 : LABEL_HEIGHT - 2);
       const inView = x > 0 && y > 0 && x < width / ratio && y < height / ratio;
       if (!text || !inView || taken.has(key(x, y))) return;
       const half = context.measureText(text).width / 2 + 3;
+      if (this.beside) x += half + 2;
       const cells = [];
       for (let across = x - half; across < x + half; across += cell) {
         cells.push(key(across, y - cell), key(across, y), key(across, y + cell));

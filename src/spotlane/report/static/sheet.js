@@ -32,8 +32,7 @@ export class Sheet {
 
   show(table) {
     this.table = table;
-    // The flag is what a reader looks for first, and is otherwise far off to the right.
-    this.columns = [...new Set([table.flag, ...table.columns])].filter(Boolean);
+    this.columns = table.listed;
     this.widths = this.columns.map((column) => this.widthOf(column));
     if (!table.flag?.texts.includes(this.onlyFlag)) this.onlyFlag = null;
     this.arrange();
@@ -46,8 +45,8 @@ export class Sheet {
     for (let row = length - 1; row >= 0; row -= Math.ceil(length / MEASURED_ROWS)) {
       width = Math.max(width, this.table.text(column, row).length);
     }
-    if (column === this.table.flag) width = Math.max(4, ...column.texts.map((flag) => flag.length)) + 1;
-    return Math.min(width + 3, WIDEST_COLUMN);
+    if (column === this.table.flag) width = Math.max(width, ...column.texts.map((flag) => flag.length));
+    return Math.min(width + (this.table.coloured.has(column) ? 4 : 2), WIDEST_COLUMN);
   }
 
   /** Filter and sort; `order` then holds the rows that are listed. */
@@ -122,10 +121,10 @@ export class Sheet {
     const { table } = this;
     const cells = this.columns.map((column) => {
       const text = table.text(column, row);
-      if (!column.texts) return el("td.number", {}, text);
       const href = column.links?.[row];
-      const mark = column === table.flag && text && swatch(table.flags.colour(text));
-      return el("td", { title: text }, mark, href ? el("a", { href }, text) : text);
+      const mark = table.coloured.has(column) && text && swatch(table.colour(column, row));
+      const content = href ? el("a", { href }, text) : text;
+      return el(column.texts ? "td" : "td.number", { title: text }, mark, content);
     });
     const onclick = ({ target }) => target.href || this.choose(row);
     return el("tr", { onclick, ariaSelected: String(row === this.selected) }, cells, el("td"));

@@ -14,6 +14,8 @@ const BACKDROP = "#23272c";
 const MOST_ZOOM = 48;
 // In CSS pixels: a press that wanders less is a click.
 const CLICK_SLACK = 3;
+// In CSS pixels: the least size at which something that is gone to can be judged.
+const LEAST_REVEALED = 36;
 const ZOOM_SETTLES_MS = 120;
 const WHEEL_LINE = 30;
 const WHEEL_DOUBLING = 300;
@@ -92,13 +94,20 @@ export class Stage {
     this.look(centre, scale);
   }
 
-  /** Centre a box [left, top, right, bottom], zooming only if it would be tiny or not fit. */
-  reveal([left, top, right, bottom], leastSize = 36) {
+  /** Show a box [left, top, right, bottom] whole, and with every pixel if it then fits. */
+  reveal([left, top, right, bottom]) {
     if (!Number.isFinite(left + top + right + bottom)) return;
     const [width, height] = [Math.max(right - left, 1), Math.max(bottom - top, 1)];
     const most = 0.9 * Math.min(this.size[0] / width, this.size[1] / height);
-    const scale = Math.min(most, Math.max(this.scale, leastSize / Math.max(width, height)));
-    this.look([(left + right) / 2, (top + bottom) / 2], scale);
+    const scale = Math.min(most, Math.max(this.scale, 1, LEAST_REVEALED / Math.max(width, height)));
+    // In the middle of the canvas, unless that would leave much of it empty.
+    const centre = (at, room, size) => {
+      const half = Math.min((0.4 * room) / scale, size / 2);
+      return clamp(at, half, size - half);
+    };
+    const x = centre((left + right) / 2, this.size[0], this.picture.width);
+    const y = centre((top + bottom) / 2, this.size[1], this.picture.height);
+    this.look([x, y], scale);
   }
 
   redraw() {

@@ -1,6 +1,6 @@
 // The page's tables and flags, as data. A column holds numbers, or codes that index its `texts`.
 
-import { FINE, QUIET, doubtColour } from "report/colours.js";
+import { FINE, QUIET, categoryColour, doubtColour } from "report/colours.js";
 import { el, swatch } from "report/dom.js";
 import { formatNumber } from "report/numbers.js";
 
@@ -41,6 +41,21 @@ export class Table {
     this.byName = new Map(this.columns.map((column) => [column.name, column]));
     const flag = this.byName.get("flag");
     this.flag = flag?.texts ? flag : null;
+    // The columns whose values have colours. Layers add theirs, so the table is their legend.
+    this.coloured = new Set([this.flag]);
+  }
+
+  /** The columns worth listing: the flag, the most telling ones, then all that hold anything. */
+  get listed() {
+    const brief = this.brief.map((name) => this.byName.get(name));
+    const filled = ({ texts, values }) =>
+      !this.length || (texts ? texts.some(Boolean) : values.some((value) => !Number.isNaN(value)));
+    return [...new Set([this.flag, ...brief, ...this.columns])].filter((one) => one && filled(one));
+  }
+
+  colour(column, row) {
+    if (column === this.flag) return this.flags.colour(this.flagOf(row));
+    return this.text(column, row) ? categoryColour(Math.round(column.values[row])) : QUIET;
   }
 
   /** A cell's number or text; undefined if there is no such column. */

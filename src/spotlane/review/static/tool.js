@@ -7,8 +7,7 @@ import { strokeWithHalo } from "report/layers.js";
 // In CSS pixels.
 const HANDLE_SIDE = 9;
 const HANDLE_REACH = 9;
-// A preview of more rings than this would slow the drag, and they could not be told apart.
-const MOST_RINGS = 4000;
+const SMALLEST_RING = 2;
 
 export const distance = ([ax, ay], [bx, by]) => Math.hypot(ax - bx, ay - by);
 export const plus = ([ax, ay], [bx, by]) => [ax + bx, ay + by];
@@ -77,7 +76,7 @@ export class Tool {
     for (const points of guides) stroke(points, 0.4);
     for (const points of lines) stroke(points, 1);
     for (const points of outlines) stroke([...points, points[0]], 1);
-    for (const ring of rings.length > MOST_RINGS ? [] : rings) {
+    for (const ring of rings.filter(([, , radius]) => radius * scale > SMALLEST_RING * ratio)) {
       context.beginPath();
       context.arc(...place(ring), ring[2] * scale, 0, 2 * Math.PI);
       strokeWithHalo(context, ratio / 1.5);
