@@ -181,3 +181,14 @@ def test_levels_are_unbiased_down_to_the_noise(level):
     signal += (rng.random(4000) < 0.05) * 10 ** rng.uniform(1, 4, 4000)
     fit = fit_levels(signal, group, 1.0, np.zeros(4000, bool))
     assert fit.level[:20].mean() == pytest.approx(level, rel=0.02, abs=0.08)
+
+
+def test_marks_that_all_wells_share_are_no_match(well):
+    marks = true_map(well).beads.filter(well.in_view & (well.levels[well.batch - 1] > 0))
+    corner = marks.sort(pl.col("x") + pl.col("y")).head(16)
+    other = true_map(bead_well(5, batches=1, absent=0, **SMALL)).beads
+    other = other.filter(pl.col("x") + pl.col("y") > (corner["x"] + corner["y"]).max())
+    bead_map = beads.BeadMap(other.vstack(corner))
+    assert len(beads.match(bead_map.pattern, beads.detect(well.readout)["x", "y"]).pairs) >= 14
+    with pytest.raises(AnalysisError, match="do not match"):
+        beads.decode(well.readout, bead_map)

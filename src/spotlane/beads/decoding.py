@@ -9,7 +9,14 @@ import polars as pl
 from spotlane.beads.detection import Beads, ModelSource, find_beads
 from spotlane.beads.flags import Flag
 from spotlane.beads.maps import BeadMap, MapSource, read_maps
-from spotlane.beads.matching import FEWEST_BEADS, Match, Pattern, match_among
+from spotlane.beads.matching import (
+    FEWEST_BEADS,
+    Match,
+    Pattern,
+    as_points,
+    match_among,
+    within_footprint,
+)
 from spotlane.beads.measurement import measure_map
 from spotlane.beads.settings import DecodeSettings
 from spotlane.beads.summary import summarise
@@ -17,6 +24,9 @@ from spotlane.errors import AnalysisError
 from spotlane.io.images import Image, ImageSource, read_image
 from spotlane.progress import Stopwatch
 
+# A map that holds fewer of the beads seen in its area agrees with them in something else, such as
+# the marks that every well of a chip has.
+_LEAST_EXPLAINED = 0.15
 # Shares above which a warning is due.
 _MANY_FOREIGN, _MANY_UNVERIFIED = 0.5, 0.02
 
@@ -104,6 +114,7 @@ def _locate(maps: list[BeadMap], found: Beads, settings: DecodeSettings) -> tupl
             "image in its well. Check the focus and exposure, or use a wider view."
         )
     matches = match_among([one.pattern for one in maps], Pattern(found.xy), settings.matcher)
+    matches = [(k, one) for k, one in matches if _explains(maps[k], one, found)]
     if not matches:
         which = "the map" if len(maps) == 1 else f"any of the {len(maps)} maps"
         raise AnalysisError(
@@ -119,6 +130,11 @@ def _locate(maps: list[BeadMap], found: Beads, settings: DecodeSettings) -> tupl
             else f"The image matches both {first} and {second}. Keep one map of each well."
         )
     return maps[best], match
+
+
+def _explains(bead_map: BeadMap, match: Match, found: Beads) -> bool:
+    placed = within_footprint(bead_map.pattern, as_points(match.to_reference(found.xy)))
+    return len(match.pairs) >= _LEAST_EXPLAINED * len(placed)
 
 
 def _name(bead_map: BeadMap, maps: list[BeadMap]) -> str:

@@ -1,3 +1,4 @@
+from .chance import within_footprint as within_footprint
 from .growth import Match as Match
 from .growth import pair_nearest as pair_nearest
 from .pattern import FEWEST_BEADS as FEWEST_BEADS

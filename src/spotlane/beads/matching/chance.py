@@ -47,6 +47,11 @@ def lattice_share(pattern: Pattern, points: Points, reach: float, trials: int) -
     return float(np.clip(2 * excess, 0, landed))
 
 
+def within_footprint(pattern: Pattern, points: Points) -> Points:
+    """Those of the points that lie where the pattern has beads."""
+    return points[pattern.nearest(points)[0][:, 0] < _FOOTPRINT * pattern.spacing]
+
+
 def log_odds(
     reference: Pattern, placed: Points, residuals: Floats, noise: float, terms: int
 ) -> float:
@@ -62,7 +67,7 @@ def log_odds(
         noise: Their standard deviation along one axis.
         terms: The transform's coefficients, each of which fits one pair for free.
     """
-    inside = placed[reference.nearest(placed)[0][:, 0] < _FOOTPRINT * reference.spacing]
+    inside = within_footprint(reference, placed)
     trials = len(inside) - terms
     if len(residuals) <= terms or trials <= 0:
         return -np.inf
