@@ -63,9 +63,9 @@ def find_scan_lanes(gel: Gel, settings: GelSettings) -> Gel:
     """Find the band centres of all dyes together, and track the lanes through them."""
     total = gel.signal.sum(0)
     bands = find_band_centres(total)
-    lanes = track_lanes(bands.xy, (total.shape[0], total.shape[1]), settings.tracking)
-    width = float(EDGE_TO_EDGE * bands.usual_size[0])
-    found = replace(gel, lanes=tuple(replace(lane, width=width) for lane in lanes))
+    width = float(EDGE_TO_EDGE * bands.usual_size[0]) if len(bands.xy) else None
+    lanes = track_lanes(bands.xy, total.shape, settings.tracking, band_width=width)
+    found = replace(gel, lanes=lanes)
     return replace(found, warnings=gel.warnings + _left_out(found, bands))
 
 

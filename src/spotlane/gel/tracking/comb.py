@@ -12,8 +12,12 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from spotlane.gel.tracking.model import PRIMER_LENGTH
-from spotlane.gel.tracking.sweep import OPEN, Modes, sweep
+from spotlane.gel.tracking.sweep import OPEN, Loading, Modes, Readings, sweep
 from spotlane.kernels import map_threads
+
+Floats = NDArray[np.float64]
+Loaded = tuple[int, Floats]  # the first well, and a probability for it and each one after
+ALL_LOADED: Loaded = (0, np.ones(1))
 
 # The warp of the whole gel, as Legendre polynomials across it: drift, fanning, then ever finer
 # unevenness. For each, the standard deviation in wells, and the rate at which it changes in a run.
@@ -31,62 +35,132 @@ FULL_COMB = 60
 FLAW_SPREADS = (0.05, 0.2, 0.45)
 FLAW_WIDTH = 2.0
 FLAW_RATE = 14.0
+# A sound gel gives about 0.9 in log-odds a peak. Above this there is no need to search on.
+CLEAR_EVIDENCE = 0.6
+REGROWTHS = 3
 # Peaks never lie on the comb more exactly than this, as the wells are not evenly cast.
 MIN_SCATTER, MAX_SCATTER = 0.07, 0.16
+# The share of peaks that are taken to be dust or noise, unless more turn up.
+USUAL_STRAYS = 0.05
+STRAY_CHANCES = (0.03, 0.8)  # the least and the most for any one peak
 
 
 @dataclass(frozen=True)
 class Comb:
     """One reading of the peaks: each one's well (NaN for a stray), and the log-odds for it."""
 
-    wells: NDArray[np.float64]
+    wells: Floats
     evidence: float
 
 
-def lay_combs(peaks: NDArray[np.float64], scatter: float) -> list[Comb]:
+def lay_combs(peaks: Floats, scatter: float) -> list[Comb]:
     """Rival readings of peaks (x, t) sorted by t, the likeliest first."""
-    scatter = float(np.clip(scatter, MIN_SCATTER, MAX_SCATTER))
     combs: list[Comb] = []
     for flaws in FLAW_SPREADS:
-        down, up = map_threads(partial(_grow, peaks, scatter, flaws), (1, -1))
+        down, up = map_threads(partial(_grow, peaks, scatter, flaws, None), (1, -1))
         combs = sorted(combs + down + up, key=lambda comb: -comb.evidence)
-        # A gel of no flaws reads the same both ways, and better the stiffer the comb.
-        if max(down[0].evidence, up[0].evidence) < 0.9 * combs[0].evidence:
+        outdone = max(down[0].evidence, up[0].evidence) < 0.9 * combs[0].evidence
+        if outdone and combs[0].evidence > CLEAR_EVIDENCE * len(peaks):
+            return combs
+    # A hard gel: either half of the best reading may be sound, and lead into the other half.
+    for _ in range(REGROWTHS):
+        best = combs[0]
+        for flaws in FLAW_SPREADS[1:]:
+            down, up = map_threads(partial(_grow, peaks, scatter, flaws, best), (1, -1))
+            combs = sorted(combs + down + up, key=lambda comb: -comb.evidence)
+        if combs[0].evidence < best.evidence + 1:
             break
     return combs
 
 
-def _grow(peaks: NDArray[np.float64], scatter: float, flaws: float, step: int) -> list[Comb]:
-    """Sweep from the middle to one end (the last scan if step is 1), then back over everything."""
-    x, t = peaks[::step].T
-    x = x - np.median(x)
-    clock = t - (PRIMER_HASTE - 1) * PRIMER_LENGTH * np.exp(-t / PRIMER_LENGTH)
-    modes = _warp_modes(x, t, flaws)
+def forecast_wells(peaks: Floats, wells: Floats, scatter: float) -> tuple[Floats, Floats]:
+    """The well, with a fraction, in which all the other peaks place each one; and its variance.
 
-    def run(part: slice) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        there = modes._replace(shapes=modes.shapes[part], stretches=modes.stretches[part])
-        return sweep(x[part], clock[part], there, scatter, known[part])
+    The comb is allowed flaws whether or not any were seen, as few peaks could hide one.
+    """
+    means, weights = [], []
+    for step in (1, -1):
+        run = _Run(peaks[::step], scatter, FLAW_SPREADS[1])
+        offset = np.round(np.nanmedian(wells[::step] - run.x))
+        readings = run.read(slice(None), wells[::step] - offset)
+        means.append(readings.expected[::step] + offset)
+        weights.append(1 / np.maximum(readings.variance[::step] - run.scatter**2, 1e-6))
+    variance = 1 / (weights[0] + weights[1]) + run.scatter**2
+    return np.average(means, axis=0, weights=weights), variance
 
-    start, known = len(x) // 3, np.full(len(x), OPEN)
-    known[start:] = run(slice(start, None))[0][0]
+
+def _grow(peaks: Floats, scatter: float, flaws: float, guide: Comb | None, step: int) -> list[Comb]:
+    """Sweep from the middle to one end (the last scan if step is 1), then back over everything.
+
+    A `guide` takes the place of the outward sweep.
+    """
+    run = _Run(peaks[::step], scatter, flaws)
+    outward, known = slice(len(peaks) // 3, None), np.full(len(peaks), OPEN)
+    known[outward] = guide.wells[::step][outward] if guide else run.read(outward, known).wells[0]
+    # About half of the strays fall on a tooth and pass for bands.
+    strays = max(2 * float(np.isnan(known[outward]).mean()), USUAL_STRAYS)
+    loaded = _loaded_wells(known[outward])
     # The first peaks were met with the comb still unsure, so the way back reads them afresh.
-    known[: len(x) // 2] = OPEN
-    readings, evidence = run(slice(None, None, -1))
-    return [Comb(wells[::-step], odds) for wells, odds in zip(readings, evidence, strict=True)]
+    known[: len(peaks) // 2] = OPEN
+    back = run.read(slice(None, None, -1), known, strays, loaded)
+    return [Comb(back.wells[k, ::-step], odds) for k, odds in enumerate(back.evidence)]
 
 
-def _warp_modes(x: NDArray[np.float64], t: NDArray[np.float64], flaws: float) -> Modes:
+class _Run:
+    """Peaks (x, t) in order of time, and the freedom that the comb has among them."""
+
+    def __init__(self, peaks: Floats, scatter: float, flaws: float) -> None:
+        self.x, self.t = peaks[:, 0] - np.median(peaks[:, 0]), peaks[:, 1]
+        self.clock = self.t - (PRIMER_HASTE - 1) * PRIMER_LENGTH * np.exp(-self.t / PRIMER_LENGTH)
+        self.modes = _warp_modes(self.x, self.t, flaws)
+        self.scatter = float(np.clip(scatter, MIN_SCATTER, MAX_SCATTER))
+
+    def read(
+        self, part: slice, known: Floats, strays: float = USUAL_STRAYS, loaded: Loaded = ALL_LOADED
+    ) -> Readings:
+        """Sweep over a part of the peaks."""
+        shapes, stretches, spread, rate = self.modes
+        modes = Modes(shapes[part], stretches[part], spread, rate)
+        loading = Loading(_stray_chances(self.t, strays)[part], *loaded)
+        return sweep(self.x[part], self.clock[part], modes, self.scatter, loading, known[part])
+
+
+def _stray_chances(t: Floats, share: float) -> Floats:
+    """How likely each peak is to be a stray, if a `share` of all are.
+
+    Strays fall evenly over the run and bands do not: a size standard arrives in all lanes at once,
+    and nothing arrives before the primers. So a peak is suspect where its scans hold few others.
+    """
+    gaps = np.pad(abs(np.diff(t)), 3, mode="reflect")
+    lull = np.median(np.lib.stride_tricks.sliding_window_view(gaps, 6), axis=1) / np.log(2)
+    return np.asarray(np.clip(share * lull * len(t) / (np.ptp(t) + 1e-9), *STRAY_CHANCES))
+
+
+def _loaded_wells(wells: Floats) -> Loaded:
+    """How likely each well is to hold a sample, by the numbers that a sweep gave the peaks.
+
+    A comb that has slipped by a whole well fits as closely as before. Only the empty wells, and the
+    edges of the gel, then give it away.
+    """
+    numbers = wells[~np.isnan(wells)].astype(np.intp)
+    first = int(numbers.min()) - 1
+    counts = np.r_[np.bincount(numbers - first), 0]
+    usual = np.median(counts[numbers - first])
+    return first, np.clip((3 * counts / usual) ** 2, 1 / (1 + usual**2), 1)
+
+
+def _warp_modes(x: Floats, t: Floats, flaws: float) -> Modes:
     """The modes of the whole gel, of the primer region and of flaws, at peaks (x, t)."""
     span = np.ptp(x) + 1
-    degree = min(len(GEL_SPREAD) - 1, 1 + int(span / 5))
-    room = np.full(len(GEL_SPREAD), min(1.0, np.sqrt(span / FULL_COMB)))
+    degree = min(len(GEL_SPREAD) - 1, 1 + int(span / 2.5))
+    room = np.full(len(GEL_SPREAD), min(1.0, (span / FULL_COMB) ** 0.25))
     room[:2] = 1, min(1.0, span / FULL_COMB * 4)
     # Cosines with a Gaussian spectrum make bumps of FLAW_WIDTH wells, anywhere across the gel.
     frequency = np.arange(np.pi / span, 2.4 / FLAW_WIDTH, np.pi / span)
     flaw_spread = np.exp(-0.5 * (frequency * FLAW_WIDTH) ** 2)
     flaw_spread *= flaws * np.sqrt(4 * np.sqrt(np.pi) * FLAW_WIDTH / span)
 
-    def shapes(place: NDArray[np.float64]) -> NDArray[np.float64]:
+    def shapes(place: Floats) -> Floats:
         polynomials = legvander(2 * place / span - 1, len(GEL_SPREAD) - 1)
         primer = polynomials[:, : len(PRIMER_SPREAD)] * np.exp(-t / PRIMER_LENGTH)[:, None]
         return np.hstack([polynomials[:, : degree + 1], primer, np.cos(np.outer(place, frequency))])

@@ -43,18 +43,17 @@ def count_lanes(guides: ModelLanes, peaks: Peaks) -> ModelLanes:
     A lane need not sit on the comb: one that is off it is found between its neighbours.
     """
     place = np.sort(_comb_places(guides, peaks))
-    support = np.searchsorted(place, place + ON_LANE) - np.searchsorted(place, place - ON_LANE)
-    centres = _summits(place, support)
-    nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, place)
-    counts = np.bincount(nearest, abs(place - centres[nearest]) < ON_LANE, len(centres))
-
-    centres = centres[counts >= _least_count(_stray_rate(place, guides.wells) * 2 * ON_LANE)]
+    centres = _summits(place)
+    least = _least_count(_stray_rate(place, guides.wells) * 2 * ON_LANE)
+    centres = centres[_count_near(place, centres) >= least]
     if not len(centres):
         raise AnalysisError(NO_LANES)
-    wells = np.cumsum(np.r_[1, np.maximum(np.diff(centres).round(), 1)]).astype(np.int64)
     beyond = centres - centres.clip(guides.wells[0], guides.wells[-1])
     x = np.column_stack([np.interp(centres, guides.wells, tie) + beyond for tie in guides.x.T])
-    return ModelLanes(x, wells)
+    middle = np.quantile(peaks.t, [0.25, 0.5, 0.75])
+    return ModelLanes(
+        x, _number_wells(x[:, (middle * (x.shape[1] - 1)).round().astype(int)].mean(1))
+    )
 
 
 def _comb_places(guides: ModelLanes, peaks: Peaks) -> NDArray[np.float64]:
@@ -68,11 +67,11 @@ def _comb_places(guides: ModelLanes, peaks: Peaks) -> NDArray[np.float64]:
     return np.asarray(place)
 
 
-def _summits(place: NDArray[np.float64], support: NDArray[np.intp]) -> NDArray[np.float64]:
+def _summits(place: NDArray[np.float64]) -> NDArray[np.float64]:
     """The centres of the densest groups among sorted places, no two closer than APART."""
     free = np.ones(len(place), np.bool_)
     centres = []
-    for n in np.argsort(-support, kind="stable"):
+    for n in np.argsort(-_count_near(place, place), kind="stable"):
         if free[n]:
             start, stop = np.searchsorted(place, place[n] + np.array([-ON_LANE, ON_LANE]))
             centres.append(place[start:stop].mean())
@@ -81,16 +80,29 @@ def _summits(place: NDArray[np.float64], support: NDArray[np.intp]) -> NDArray[n
     return np.sort(centres)
 
 
+def _number_wells(x: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Well numbers for lanes at x: each gap over the spacing that the small gaps near it show."""
+    gaps, middle = np.diff(x), (x[1:] + x[:-1]) / 2
+    wells = np.maximum(gaps.round(), 1)
+    near = np.exp(-0.5 * ((middle[:, None] - middle) / (gaps[:, None] + 6)) ** 2) * (wells <= 3)
+    spacing = ((near * gaps).sum(1) + 0.1) / ((near * wells).sum(1) + 0.1)
+    return np.cumsum(np.r_[1, np.maximum(np.round(gaps / spacing), 1)]).astype(np.int64)
+
+
 def _stray_rate(place: NDArray[np.float64], wells: NDArray[np.int64]) -> float:
-    """Stray peaks per spacing, from those in the middle fifths between the comb's teeth."""
-    inside = place[(place > wells[0] - 0.5) & (place < wells[-1] + 0.5)]
-    between = np.bincount(
-        (inside[abs(inside % 1 - 0.5) < 0.2] - wells[0] + 1).astype(np.intp),
-        minlength=wells[-1] - wells[0] + 2,
-    )
+    """Stray peaks per spacing, from those that lie about halfway between the comb's teeth."""
+    halfway = np.arange(wells[0] - 1, wells[-1] + 1) + 0.5
+    counts = _count_near(place, halfway)
     # A lane off the comb must not pass for strays.
-    between = np.minimum(between, 3 * np.median(between) + 2)
-    return float((between.sum() + 0.5) / (0.4 * max(len(between), 20)))
+    seen = np.minimum(counts, 3 * np.median(counts) + 3).sum()
+    # A small count may be low by chance, though not by more than a few percent of all peaks.
+    unseen = min(1 + math.sqrt(seen), 0.015 * len(place))
+    return float((seen + unseen) / len(counts) / (2 * ON_LANE))
+
+
+def _count_near(place: NDArray[np.float64], centres: NDArray[np.float64]) -> NDArray[np.intp]:
+    """How many of the sorted places lie within ON_LANE of each centre."""
+    return np.searchsorted(place, centres + ON_LANE) - np.searchsorted(place, centres - ON_LANE)
 
 
 def _least_count(expected: float) -> int:

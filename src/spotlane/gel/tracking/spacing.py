@@ -45,7 +45,7 @@ def thin_peaks(peaks: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
     return peaks[np.sort(first[counts > np.median(counts) / 4])]
 
 
-def well_spacing(peaks: NDArray[np.float64]) -> float | None:
+def well_spacing(peaks: NDArray[np.float64], least: float = MIN_SPACING) -> float | None:
     """The usual distance between neighbouring wells, for peaks (x in pixels, t), or None.
 
     It is the shortest distance at which the peaks of one row of the peak image pile up. Multiples
@@ -53,10 +53,10 @@ def well_spacing(peaks: NDArray[np.float64]) -> float | None:
     """
     peaks = peaks - [peaks[:, 0].min(), 0]
     width = peaks[:, 0].max() + 1
-    if width <= MIN_SPACING:
+    if width <= least:
         return None
     columns = min(MAX_COLUMNS, int(4 * width))
-    spacings = np.exp(np.arange(np.log(MIN_SPACING), np.log(1.2 * width), 0.02))
+    spacings = np.exp(np.arange(np.log(least), np.log(1.2 * width), 0.02))
     distances = np.arange(columns) * (width / columns)
     turns = distances / spacings[:, None]
     near = (abs(turns - 1) < 0.5).astype(np.float64)
@@ -67,7 +67,7 @@ def well_spacing(peaks: NDArray[np.float64]) -> float | None:
     for pairs in counts:
         piled, count = (tooth * pairs).sum(1), np.maximum((near * pairs).sum(1), 1)
         z = np.maximum(z, np.where(piled > MIN_COHERENCE * count, piled / np.sqrt(count / 2), 0))
-    clear = z >= max(FAINT_Z, min(CLEAR_Z, 0.8 * z.max()), 0.2 * z.max())
+    clear = z >= max(FAINT_Z, min(CLEAR_Z, 0.8 * z.max()), min(2 * CLEAR_Z, 0.2 * z.max()))
     if not clear.any():
         return None
     shortest = spacings[clear][0]
@@ -75,13 +75,14 @@ def well_spacing(peaks: NDArray[np.float64]) -> float | None:
     return _sharpen(rough, distances, counts)
 
 
-def lone_lane_spacing(peaks: NDArray[np.float64], width: int) -> float | None:
-    """A spacing to track a single lane by, for peaks (x in pixels, t) sorted by t.
+def spacing_from_scatter(peaks: NDArray[np.float64], width: int) -> float | None:
+    """A rough spacing for a gel of one or two lanes, from peaks (x in pixels, t) sorted by t.
 
-    None unless each peak follows the one before far more closely than scattered peaks would.
+    Many peaks there follow one of their own lane, a small part of a spacing to the side. None if
+    they follow each other no more closely than peaks scattered over the image's `width` would.
     """
-    step = float(np.median(abs(np.diff(peaks[:, 0]))))
-    return max(12 * step, 2 * MIN_SPACING) if 12 * step < width else None
+    spacing = 20 * float(np.quantile(abs(np.diff(peaks[:, 0])), 0.25))
+    return max(spacing, 2 * MIN_SPACING) if spacing < width / 2 else None
 
 
 def _sharpen(

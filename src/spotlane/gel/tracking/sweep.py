@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from spotlane.kernels import kernel
 
-# The share of peaks that are taken to be dust or noise, and lie anywhere.
-STRAY_SHARE = 0.05
+Floats = NDArray[np.float64]
+
 # The most hypotheses carried, and how far behind the best one may fall, in log-likelihood.
 BEAM = 200
 MARGIN = 14.0
@@ -34,8 +34,34 @@ CLOCK_STEP = 0.01
 FIRST_STEP = 0.08
 
 
+class Modes(NamedTuple):
+    """The ways in which a comb may warp. Each amplitude is a Matern 3/2 process in time."""
+
+    shapes: Floats  # (n, modes) each mode's value at each peak
+    stretches: Floats  # (n, modes) and its derivative by x
+    spread: Floats  # (modes,) the amplitude's standard deviation, in wells
+    rate: Floats  # (modes,) how fast the amplitude forgets its value
+
+
+class Loading(NamedTuple):
+    """What is known of where peaks come from."""
+
+    strays: Floats  # (n,) how likely each peak is to be dust or noise
+    first: int  # the well that `loaded` starts at
+    loaded: Floats  # how likely each well is to hold a sample; its ends hold beyond
+
+
+class Readings(NamedTuple):
+    """The few likeliest ways to number n peaks, the best first."""
+
+    wells: Floats  # (k, n), NaN for a stray
+    evidence: Floats  # (k,) log-odds against peaks placed at random
+    expected: Floats  # (n,) the well that the best one's earlier peaks foretold for each
+    variance: Floats  # (n,) of that forecast
+
+
 @kernel
-def _advance(states: NDArray[np.float64], rate: NDArray[np.float64], dt: float) -> None:
+def _advance(states: Floats, rate: Floats, dt: float) -> None:
     """Move each row (amplitudes, then their slopes) on by dt, as critically damped oscillators."""
     modes = len(rate)
     fade = np.empty(modes)
@@ -51,12 +77,13 @@ def _advance(states: NDArray[np.float64], rate: NDArray[np.float64], dt: float) 
 
 @kernel
 def _gains(
-    shapes: NDArray[np.float64],
-    ticks: NDArray[np.float64],
-    prior: NDArray[np.float64],
-    rate: NDArray[np.float64],
+    shapes: Floats,
+    ticks: Floats,
+    prior: Floats,
+    rate: Floats,
     scatter: float,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    strays: Floats,
+) -> tuple[Floats, Floats]:
     """Each peak's Kalman gain (n, states), and the variance of its predicted well number (n,)."""
     count, size = shapes.shape
     gains, variance = np.zeros((count, size)), np.empty(count)
@@ -77,7 +104,7 @@ def _gains(
         for i in range(size):
             variance[n] += gain[i] * shapes[n, i]
         for i in range(size):
-            weight = gain[i] / variance[n]
+            weight = (1 - strays[n]) * gain[i] / variance[n]  # a stray teaches nothing
             for j in range(size):
                 learned[i, j] += weight * gain[j]
         for i in range(size):
@@ -86,42 +113,48 @@ def _gains(
 
 
 @kernel
-def _log_odds(miss: float, variance: float) -> float:
-    """Of a peak that misses its well by `miss` (NaN for a stray), against one placed at random."""
-    if np.isnan(miss):
-        return math.log(STRAY_SHARE)
-    return math.log((1 - STRAY_SHARE) / math.sqrt(2 * np.pi * variance)) - miss**2 / (2 * variance)
+def _log_odds(n: int, well: float, expected: float, variance: float, loading: Loading) -> float:
+    """Of peak n being read as `well` (NaN for a stray), against its being placed at random."""
+    if np.isnan(well):
+        return math.log(loading.strays[n])
+    loaded = loading.loaded[min(max(int(well) - loading.first, 0), len(loading.loaded) - 1)]
+    summit = (1 - loading.strays[n]) * loaded / math.sqrt(2 * np.pi * variance)
+    return math.log(summit) - (well - expected) ** 2 / (2 * variance)
 
 
 @kernel
-def _readings(expected: float, variance: float, scatter: float) -> tuple[float, float, float]:
+def _readings(
+    n: int, expected: float, variance: float, scatter: float, loading: Loading
+) -> tuple[float, float, float]:
     """What is worth trying for a peak: the nearest well, the next nearest, and a stray (NaN)."""
     nearest = np.rint(expected)
-    miss = nearest - expected
-    lead = _log_odds(miss, variance) - math.log(STRAY_SHARE)
-    if abs(miss) * (1 - scatter**2 / variance) < DISTINCT and variance < AMBIGUOUS**2:
-        return (nearest if lead > 0 else np.nan), SKIP, SKIP
-    other = nearest - math.copysign(1.0, miss)
-    return nearest, (other if variance > AMBIGUOUS**2 else SKIP), np.nan
+    if variance > AMBIGUOUS**2:
+        return nearest, nearest + math.copysign(1.0, expected - nearest), np.nan
+    if abs(nearest - expected) * (1 - scatter**2 / variance) > DISTINCT:
+        return nearest, np.nan, SKIP
+    fits = _log_odds(n, nearest, expected, variance, loading) > math.log(loading.strays[n])
+    return (nearest if fits else np.nan), SKIP, SKIP
 
 
 @kernel
 def _search(
-    x: NDArray[np.float64],
-    known: NDArray[np.float64],
-    shapes: NDArray[np.float64],
-    stretches: NDArray[np.float64],
-    ticks: NDArray[np.float64],
-    rate: NDArray[np.float64],
-    gains: NDArray[np.float64],
-    variance: NDArray[np.float64],
+    x: Floats,
+    known: Floats,
+    shapes: Floats,
+    stretches: Floats,
+    ticks: Floats,
+    rate: Floats,
+    gains: Floats,
+    variance: Floats,
     scatter: float,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The beam search: the likeliest readings (k, n), and their log-odds against chance (k,)."""
+    loading: Loading,
+) -> tuple[Floats, Floats, Floats]:
+    """The beam search. Returns the `wells`, `evidence` and `expected` of `Readings`."""
     count, size = shapes.shape
     means, spare = np.zeros((BEAM, size)), np.zeros((BEAM, size))
     scores, alive = np.zeros(BEAM), 1
     parents, choices = np.zeros((count, BEAM), np.int16), np.zeros((count, BEAM), np.float32)
+    forecasts = np.zeros((count, BEAM), np.float32)
     options = np.empty((3 * BEAM, 4))  # score, parent, well, innovation
     for n in range(count):
         if ticks[n] > 0:
@@ -133,15 +166,16 @@ def _search(
                 expected += shapes[n, i] * means[h, i]
             for i in range(stretches.shape[1]):
                 teeth += stretches[n, i] * means[h, i]
+            forecasts[n, h] = expected
             # Without this, one tooth as wide as the gel would explain any peaks at all.
             score = scores[h] + math.log(min(max(teeth / FEWEST_TEETH, 0.01), 1.0))
             if known[n] != OPEN:
                 readings = (known[n], SKIP, SKIP)
             else:
-                readings = _readings(expected, variance[n], scatter)
+                readings = _readings(n, expected, variance[n], scatter, loading)
             for well in readings:
                 if well != SKIP:
-                    options[found, 0] = score + _log_odds(well - expected, variance[n])
+                    options[found, 0] = score + _log_odds(n, well, expected, variance[n], loading)
                     options[found, 1], options[found, 2] = h, well
                     options[found, 3] = 0.0 if np.isnan(well) else well - expected
                     found += 1
@@ -161,30 +195,23 @@ def _search(
             alive += 1
         means, spare = spare, means
 
-    wells = np.empty((min(alive, KEPT), count))
-    for k in range(len(wells)):
+    wells, forecast = np.empty((min(alive, KEPT), count)), np.empty(count)
+    for k in range(len(wells) - 1, -1, -1):
         h = k
         for n in range(count - 1, -1, -1):
             wells[k, n], h = choices[n, h], parents[n, h]
-    return wells, scores[: len(wells)]
-
-
-class Modes(NamedTuple):
-    """The ways in which a comb may warp. Each amplitude is a Matern 3/2 process in time."""
-
-    shapes: NDArray[np.float64]  # (n, modes) each mode's value at each peak
-    stretches: NDArray[np.float64]  # (n, modes) and its derivative by x
-    spread: NDArray[np.float64]  # (modes,) the amplitude's standard deviation, in wells
-    rate: NDArray[np.float64]  # (modes,) how fast the amplitude forgets its value
+            forecast[n] = forecasts[n, h]
+    return wells, scores[: len(wells)], forecast
 
 
 def sweep(
-    x: NDArray[np.float64],
-    clock: NDArray[np.float64],
+    x: Floats,
+    clock: Floats,
     modes: Modes,
     scatter: float,
-    known: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    loading: Loading,
+    known: Floats,
+) -> Readings:
     """Number the wells of peaks, taken in the order given.
 
     Args:
@@ -192,11 +219,8 @@ def sweep(
         clock: (n,) times, rising or falling.
         modes: The comb's freedom at these peaks.
         scatter: Standard deviation of a peak about the comb.
+        loading: Which wells hold a sample, and how many peaks are strays.
         known: (n,) the well numbers that an earlier sweep has settled; OPEN for the others.
-
-    Returns:
-        The few likeliest readings (k, n), each a well for every peak or NaN for a stray, best
-        first; and their log-odds (k,) against peaks placed at random.
     """
     elapsed = abs(clock - clock[0])
     opening = min(FIRST_STEP, elapsed[min(len(x) - 1, int(np.ptp(x)))])
@@ -206,12 +230,23 @@ def sweep(
     # Within a step, work outward from the centre, so that each peak has a numbered neighbour.
     order = np.lexsort((abs(x), stepped))
     x, shapes, known, ticks = x[order], shapes[order], known[order], np.diff(stepped, prepend=0.0)
+    loading = loading._replace(strays=loading.strays[order])
     if known[0] == OPEN:
         known[0] = np.rint(x[0])  # which well is called 0 is arbitrary
 
     prior = np.r_[modes.spread, modes.spread * modes.rate] ** 2
-    gains, variance = _gains(shapes, ticks, prior, modes.rate, scatter)
-    wells, evidence = _search(
-        x, known, shapes, modes.stretches[order], ticks, modes.rate, gains, variance, scatter
+    gains, variance = _gains(shapes, ticks, prior, modes.rate, scatter, loading.strays)
+    wells, evidence, expected = _search(
+        x,
+        known,
+        shapes,
+        modes.stretches[order],
+        ticks,
+        modes.rate,
+        gains,
+        variance,
+        scatter,
+        loading,
     )
-    return wells[:, np.argsort(order)], evidence
+    back = np.argsort(order)
+    return Readings(wells[:, back], evidence, expected[back], variance[back])

@@ -12,11 +12,17 @@ from spotlane.errors import AnalysisError, InputError
 from spotlane.gel.lanes import Lane, lane_tracks
 from spotlane.gel.tracking.annealing import Schedule, anneal
 from spotlane.gel.tracking.comb import lay_combs
-from spotlane.gel.tracking.confidence import agreement, closeness
-from spotlane.gel.tracking.counting import NO_LANES, count_lanes, lanes_on_comb
+from spotlane.gel.tracking.confidence import lane_confidence
+from spotlane.gel.tracking.counting import NO_LANES, ON_LANE, count_lanes, lanes_on_comb
 from spotlane.gel.tracking.fitting import settle_lanes
 from spotlane.gel.tracking.model import ModelLanes, index_peaks
-from spotlane.gel.tracking.spacing import lone_lane_spacing, space_map, thin_peaks, well_spacing
+from spotlane.gel.tracking.spacing import (
+    MIN_SPACING,
+    space_map,
+    spacing_from_scatter,
+    thin_peaks,
+    well_spacing,
+)
 from spotlane.limits import MAX_BANDS, MAX_PIXELS, MAX_WELLS, check_limit
 
 Tracking = Literal["comb", "annealing"]
@@ -31,9 +37,10 @@ TIE_POINTS = 25
 # Rows of the peak images that the comb and the annealer see.
 COMB_ROWS, ANNEALING_ROWS = 32, 64
 # The middle scans hold this share of the peaks.
-MIDDLE = 0.4
+MIDDLE = 0.6
 # The log-odds that a comb needs. On peaks placed at random, the best one stays below zero.
 MIN_EVIDENCE = 3.0
+FEW_LANES = 4
 # Bands leave a gap to the next lane's; where only their centres are known, assume this share.
 BAND_WIDTH = 0.8
 
@@ -63,48 +70,63 @@ def track_lanes(
     shape: tuple[int, int],
     tracking: Tracking = "comb",
     *,
-    spacing: float | None = None,
-    tie_points: int = TIE_POINTS,
+    band_width: float | None = None,
     schedule: Schedule | None = None,
 ) -> tuple[Lane, ...]:
     """Like `track`, but gives each lane as a spline with its well number and confidence.
 
-    `spacing` is the distance between wells in pixels, if known. `tie_points` is their number in
-    each lane, and `schedule` replaces the annealing schedule that goes with `tracking`.
+    `band_width` in pixels, if known, becomes the lanes' width and helps on a gel of few lanes.
+    `schedule` replaces the annealing schedule that goes with `tracking`.
     """
     if tracking not in SCHEDULES:
         raise InputError(f"tracking cannot be {tracking!r}. Choose {' or '.join(SCHEDULES)}.")
     points = _checked(peaks, shape) / [1, shape[0] - 1]
-    spacing = spacing or well_spacing(points) or lone_lane_spacing(points, shape[1])
-    if spacing is None:
-        raise AnalysisError(NO_LANES)
+    spacing = _spacing(points, shape[1], band_width)
     points /= [spacing, 1]
     check_limit(int(np.ptp(points[:, 0])), MAX_WELLS, "wells across the gel", "Crop the image.")
     space = space_map(thin_peaks(points, 2 * ANNEALING_ROWS))
+    few, thinned = thin_peaks(points, COMB_ROWS), thin_peaks(points, ANNEALING_ROWS)
+    every, many = index_peaks(points, TIE_POINTS), index_peaks(thinned, TIE_POINTS)
 
-    first = points
-    if tracking == "annealing":
-        margin = int(len(points) * (1 - MIDDLE) / 2)
-        first = points[margin : len(points) - margin]
-    few = thin_peaks(first, COMB_ROWS)
     combs = lay_combs(few, space.scatter)
-    if combs[0].evidence < MIN_EVIDENCE:
+    lanes = count_lanes(lanes_on_comb(few, combs[0].wells, TIE_POINTS), every)
+    # A few lanes make a poor comb. What speaks for them is that they hold nearly all the peaks.
+    held = np.mean(abs(lanes.nearest(every)[1]) < ON_LANE)
+    if combs[0].evidence < MIN_EVIDENCE and (len(lanes.x) > FEW_LANES or held < 0.75):
         raise AnalysisError(NO_LANES)
-    counted = index_peaks(first, tie_points)
-    lanes = count_lanes(lanes_on_comb(few, combs[0].wells, tie_points), counted)
 
-    thinned = index_peaks(thin_peaks(points, ANNEALING_ROWS), tie_points)
-    lanes = anneal(lanes, thinned, space, schedule or SCHEDULES[tracking])
-    if tracking == "annealing":  # a lane may have no band in the middle scans
-        lanes = count_lanes(lanes, index_peaks(points, tie_points))
-    lanes = settle_lanes(lanes, thinned)
+    if tracking == "comb":
+        lanes = anneal(lanes, many, space, schedule or SCHEDULES[tracking])
+    else:  # the whole comb then serves only to judge the result
+        lanes = _track_middle(points, space.scatter)
+        lanes = anneal(lanes, many, space, schedule or SCHEDULES[tracking])
+        lanes = count_lanes(lanes, every)  # a lane may have no band in the middle scans
+    lanes = settle_lanes(lanes, many)
 
-    confidence = agreement(lanes, index_peaks(few, tie_points), combs) * closeness(lanes, thinned)
-    rows = lanes.t * (shape[0] - 1)
+    confidence = lane_confidence(lanes, few, combs, space.scatter).round(3)
+    rows, width = lanes.t * (shape[0] - 1), band_width or BAND_WIDTH * spacing
     return tuple(
-        Lane(np.c_[x * spacing, rows], BAND_WIDTH * spacing, 1, int(well), float(sure))
-        for x, well, sure in zip(lanes.x, lanes.wells, confidence.round(3), strict=True)
+        Lane(np.c_[x * spacing, rows], width, well=int(well), confidence=float(sure))
+        for x, well, sure in zip(lanes.x, lanes.wells, confidence, strict=True)
     )
+
+
+def _spacing(peaks: NDArray[np.float64], width: int, band_width: float | None) -> float:
+    """The distance between wells in pixels. Too few lanes show none, and then a rough one does."""
+    if band_width:
+        return well_spacing(peaks, max(MIN_SPACING, band_width / 2)) or band_width / BAND_WIDTH
+    if spacing := well_spacing(peaks) or spacing_from_scatter(peaks, width):
+        return spacing
+    raise AnalysisError(NO_LANES)
+
+
+def _track_middle(peaks: NDArray[np.float64], scatter: float) -> ModelLanes:
+    """Count and track the lanes in the middle scans only, and continue them in straight lines."""
+    margin = int(len(peaks) * (1 - MIDDLE) / 2)
+    middle = peaks[margin : len(peaks) - margin]
+    few = thin_peaks(middle, COMB_ROWS)
+    guides = lanes_on_comb(few, lay_combs(few, scatter)[0].wells, TIE_POINTS)
+    return count_lanes(guides, index_peaks(middle, TIE_POINTS))
 
 
 def refine_lanes(
