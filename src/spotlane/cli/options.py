@@ -34,7 +34,7 @@ def options_from(model: type[Settings]) -> Callable[[Command], Command]:
 
 def _option(name: str, field: FieldInfo) -> inspect.Parameter:
     switch_or_choice = field.annotation is bool or get_origin(field.annotation) is Literal
-    kind: Any = field.annotation if switch_or_choice else str
+    kind: Any = field.annotation if switch_or_choice else str | None
     described = Parameter(
         help=field.description,
         group=IMAGE if name in ImageSettings.model_fields else ANALYSIS,
@@ -44,6 +44,6 @@ def _option(name: str, field: FieldInfo) -> inspect.Parameter:
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=field.default,
+        default=field.default if switch_or_choice or field.default is None else str(field.default),
         annotation=Annotated[kind, described],
     )

@@ -1,0 +1,101 @@
+import hashlib
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+import tifffile
+
+from spotlane import AnalysisError, InputError, simulate
+from spotlane.runs import Job, open_run, run
+
+REMOVE_LANE = {"kind": "remove-lane", "lane": 2}
+
+
+@pytest.fixture
+def gel_file(tmp_path):
+    (tmp_path / "project").mkdir()
+    tifffile.imwrite(tmp_path / "project/gel.tif", simulate.bench_gel(wells=6).image)
+    return tmp_path / "project/gel.tif"
+
+
+@pytest.fixture
+def edited(gel_file):
+    folder = gel_file.parent / "out"
+    run(Job.of("gel", image=gel_file), folder)
+    open_run(folder).with_edits([REMOVE_LANE]).save()
+    return folder
+
+
+def lane_count(folder):
+    return len(pl.read_csv(folder / "lanes.csv"))
+
+
+def blank(path):
+    tifffile.imwrite(path, np.random.default_rng(0).poisson(300, (300, 300)).astype(np.uint16))
+    return path
+
+
+def test_the_record_says_how_the_results_were_made(gel_file, tmp_path):
+    run(Job.of("gel", image=gel_file, band_threshold=6), tmp_path / "out")
+    record = json.loads((tmp_path / "out/run.json").read_text())
+    assert (record["format_version"], record["status"]) == (1, "ok")
+    assert (
+        record["inputs"]["image"][0]["sha256"] == hashlib.sha256(gel_file.read_bytes()).hexdigest()
+    )
+    assert (record["settings"]["band_threshold"], record["settings"]["polarity"]) == (6, "auto")
+    assert len(record["geometry"]["lanes"]) == 6
+    assert "Writing the report" in record["timings"]
+    assert {*record["outputs"], "run.json"} == {path.name for path in (tmp_path / "out").iterdir()}
+
+
+def test_edits_reach_the_tables_and_survive_a_new_run(edited, gel_file):
+    assert lane_count(edited) == 5
+    record = run(Job.of("gel", image=gel_file), edited)
+    assert (lane_count(edited), record["edits"]["count"]) == (5, 1)
+
+
+def test_edits_are_neither_dropped_nor_applied_to_another_analysis(edited, gel_file, tmp_path):
+    for job in (
+        Job.of("gel", image=gel_file, band_threshold=9),
+        Job.of("gel", image=blank(tmp_path / "other.tif")),
+    ):
+        with pytest.raises(InputError, match="holds corrections"):
+            run(job, edited)
+    assert lane_count(edited) == 5
+
+
+def test_taking_back_every_edit_restores_the_automatic_result(edited):
+    open_run(edited).with_edits([]).save()
+    assert lane_count(edited) == 6
+    assert not (edited / "edits.json").exists()
+
+
+def test_a_run_opens_after_it_moved_with_its_inputs(edited, tmp_path):
+    shutil.move(edited.parent, tmp_path / "elsewhere")
+    assert len(open_run(tmp_path / "elsewhere/out").result.lanes) == 5
+
+
+def test_a_run_whose_input_changed_does_not_open(edited, gel_file):
+    blank(gel_file)
+    with pytest.raises(InputError, match="has changed"):
+        open_run(edited)
+
+
+def test_declining_writes_no_table_and_loses_no_earlier_one(gel_file, tmp_path):
+    folder = tmp_path / "out"
+    run(Job.of("gel", image=gel_file), folder)
+    bands = (folder / "bands.csv").read_bytes()
+    for _ in range(2):
+        with pytest.raises(AnalysisError):
+            run(Job.of("gel", image=blank(tmp_path / "blank.tif")), folder)
+    assert not (folder / "bands.csv").exists()
+    assert (folder / "earlier-bands.csv").read_bytes() == bands
+    assert open_run(folder).declined == json.loads((folder / "run.json").read_text())["declined"]
+
+
+def test_a_ladder_file_is_an_input_and_a_ladder_name_a_setting(tmp_path):
+    (tmp_path / "ladder.csv").write_text("size\n100\n200\n500\n")
+    assert "ladder" in Job.of("gel", ladder=str(tmp_path / "ladder.csv")).paths
+    assert Job.of("gel", ladder="neb-1kb").options == {"ladder": "neb-1kb"}
