@@ -1,3 +1,5 @@
+from . import lipori as lipori
+from . import shao as shao
+from .deformation import map_deformation as map_deformation
 from .finder import find_grid as find_grid
-from .lattice import Lattice as Lattice
 from .omt import orientation_matching as orientation_matching

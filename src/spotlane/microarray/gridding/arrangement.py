@@ -202,7 +202,7 @@ class _Projection:
         if not len(periods):
             return
         slack, narrowest = 2 * SAMPLES, min(NARROWEST_BLOCK * SAMPLES, widest)
-        for begin in sorted({0, self.core[0]}):
+        for begin in [self.core[0]] + [0] * (self.core[0] > SAMPLES):
             edges = begin + np.arange(-slack, min(widest, high) + slack + 1)
             at = edges + np.multiply.outer(np.arange(count), periods)[..., None]
             starting, ending = (score.sum(axis=0) for score in self._edges(at))

@@ -77,6 +77,10 @@ def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     lines[2 - axis] = slice(None)
     contrast = chart.spots.contrast
     distinct = contrast[mesh.spot] > DISTINCT * np.median(contrast[chart.spots.support > ANCHOR])
+    # In a well-filled array a lone spot is a marker or the end of the print, and lies at a corner.
+    lone = np.full(mesh.occupancy.shape[1 + axis], 1 - 0.6 * mesh.occupancy[mesh.inner].mean())
+    lone[[mesh.margin[1 - axis], -1 - mesh.margin[1 - axis]]] = 1
+    distinct = distinct * np.expand_dims(lone, 1 - axis)
     on, clear, off = (
         values[tuple(lines)].sum(axis=(0, 1 + axis))
         for values in (mesh.occupancy, mesh.occupancy * distinct, mesh.chance[axis])

@@ -24,15 +24,13 @@ from spotlane.microarray.gridding.seating import Chart
 from spotlane.microarray.gridding.sightings import ANCHOR, Sightings, sight_spots
 from spotlane.microarray.gridding.structure import OPEN, find_blocks
 from spotlane.microarray.gridding.survey import NO_GRID, SMALLEST_SIDE, survey
-from spotlane.microarray.gridding.verdict import block_confidence, inspect
+from spotlane.microarray.gridding.verdict import block_confidence, inspect, is_an_array
 from spotlane.microarray.layout import Layout
 from spotlane.microarray.settings import MicroarraySettings
 
 SIGNS = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}
 # The MAP step's prior deviation, and how far it looks, in pitches.
 MAP_DEVIATION, MAP_REACH = 0.4, 0.25
-# A grid that holds fewer spots than this is a coincidence.
-LEAST_PLACED = 4.0
 # Positions that would cover the image more often than this cannot be meant for it.
 MOST_COVER = 4
 
@@ -60,7 +58,7 @@ def find_grid(image: Image, settings: MicroarraySettings, layout: Layout | None 
         plan = Plan.of(layout, settings.blocks)
         fit, findings = fit_layout(spots, lattice, plan, settings.orientation, image)
         exists, numbers = plan.exists, np.array([block.number for block in layout.blocks])
-    if fit.placed.sum() < LEAST_PLACED:
+    if not is_an_array(fit):
         raise AnalysisError(NO_GRID)
 
     block, row, column = np.nonzero(exists)

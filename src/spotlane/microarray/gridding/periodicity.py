@@ -22,12 +22,14 @@ NEIGHBOURS = 8
 SAMPLED_POINTS = 300
 # Lengths below are in spot radii.
 LONGEST_STEP = 24
-CLOSEST_SPOTS = 1.6
+CLOSEST_SPOTS = 2.0
 FIRST_SCATTER, LEAST_SCATTER = 0.25, 0.1
 # No arrayer spaces its rows more than this many times as widely as its columns.
 LARGEST_ASPECT = 3.2
 # In pitches. Peaks of noise keep their distance, which looks like a lattice with more scatter.
 LARGEST_SCATTER = 0.13
+# Against a lattice that is neither square nor hexagonal: there are many such to choose from.
+UNUSUAL_LOG_ODDS = -4.0
 FREQUENT_STEPS = 6
 REFINED_BASES = 3
 
@@ -107,12 +109,12 @@ def _propose_bases(frequent: Floats, radius: float) -> list[Floats]:
     pairs += [np.array([[x, y], [-y, x]]) for x, y in frequent[:3]]
     # A checkerboard's commonest steps are the diagonals of its cells.
     pairs += [np.array([a + b, a - b]) / 2 for a, b in combinations(frequent[:3], 2)]
-    bases: list[Floats] = []
-    for pair in pairs:
-        basis = _reduce(pair, CLOSEST_SPOTS * radius)
-        if basis is not None and not any(_same_lattice(basis, other) for other in bases):
-            bases.append(basis)
-    return bases
+    reduced = (_reduce(pair, CLOSEST_SPOTS * radius) for pair in pairs)
+    bases = np.array([basis for basis in reduced if basis is not None]).reshape(-1, 2, 2)
+    # Two bases make one lattice if whole numbers of each one's vectors make the other's.
+    change = bases[:, None] @ np.linalg.inv(bases)
+    whole = np.abs(change - np.rint(change)).max(axis=(2, 3), initial=0) < 0.06
+    return list(bases[~np.tril(whole & whole.T, -1).any(axis=1)])
 
 
 def _reduce(basis: Floats, shortest: float) -> Floats | None:
@@ -127,17 +129,15 @@ def _reduce(basis: Floats, shortest: float) -> Floats | None:
     return None
 
 
-def _same_lattice(basis: Floats, other: Floats) -> bool:
-    change = basis @ np.linalg.inv(other)
-    whole = np.rint(change)
-    return bool(np.abs(change - whole).max() < 0.06 and round(abs(np.linalg.det(whole))) == 1)
+def is_usual(basis: Floats) -> bool:
+    """Whether two shortest vectors make a square or hexagonal lattice, as most arrays have."""
+    a, b = np.hypot(*basis.T)
+    cosine = abs(basis[0] @ basis[1]) / (a * b)
+    return bool(abs(a / b - 1) < 0.05 and min(cosine, abs(cosine - 0.5)) < 0.05)
 
 
 def _prior(basis: Floats) -> float:
-    """The log prior of a lattice: most arrays are square or hexagonal."""
-    a, b = np.hypot(*basis.T)
-    cosine = abs(basis[0] @ basis[1]) / (a * b)
-    return 0.0 if abs(a / b - 1) < 0.05 and min(cosine, abs(cosine - 0.5)) < 0.05 else -4.0
+    return 0.0 if is_usual(basis) else UNUSUAL_LOG_ODDS
 
 
 def _odds(steps: Floats, basis: Floats, scatter: float) -> tuple[Floats, Floats, Floats]:

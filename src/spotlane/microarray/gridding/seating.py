@@ -12,15 +12,17 @@ from numpy.typing import NDArray
 
 from spotlane.microarray.gridding.lattice import Lattice
 from spotlane.microarray.gridding.periodicity import neighbour_pairs
-from spotlane.microarray.gridding.pyramid import Floats, Plane
+from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.sightings import Sightings
 
 SAMPLES = 6  # of the chart, per cell; even, so that staggered rows fall on samples
 # In cells: how far a spot strays from its place, and a block from where its neighbours put it.
 SPOT_SCATTER, BLOCK_SCATTER = 0.17, 0.4
 LONGEST_REACH = 5.0
-# The log odds that one spot on a cell adds for a place.
-SPOT_EVIDENCE = 2.5
+# The log odds for a place that one spot on a cell adds, and that a clean first line can.
+SPOT_EVIDENCE, START_EVIDENCE = 2.5, 7.0
+# Where lines hold no more spots than this, one is often empty by chance.
+SPARSE_LINE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,17 +114,36 @@ class Chart:
         y = np.clip(index[..., 1], 0, self._rank.shape[0] - 1)
         return np.asarray(self._by_rank[self._rank[y, x].astype(np.intp)])
 
-    def scores(self, comb: Plane, origin: Floats, reach: Floats) -> tuple[Floats, Plane]:
-        """Places (..., 2) within `reach` cells of `origin`, and the spots under a comb at each."""
-        half = np.ceil(reach * SAMPLES).astype(int)
-        left, top = self._index(origin) - half
+    def places(self, origins: Floats, reach: Floats) -> Floats:
+        """(blocks, k, 2) the samples within `reach` cells of each origin."""
+        across, down = np.ceil(reach * SAMPLES).astype(int)
+        steps = np.stack(np.meshgrid(range(-across, across + 1), range(-down, down + 1)), axis=-1)
+        return np.asarray(
+            self.corner + (self._index(origins)[:, None] + steps.reshape(-1, 2)) / SAMPLES
+        )
+
+    def comb(self, teeth: Floats, weights: Floats, origins: Floats, reach: Floats) -> Floats:
+        """(blocks, k) the spots under a comb, at each of `places(origins, reach)`.
+
+        Args:
+            teeth: (rows, columns, 2) the comb's cells, from its origin.
+            weights: (blocks, rows, columns) what a spot under each tooth counts for.
+        """
+        at = np.rint(teeth * SAMPLES).astype(int)
+        first, half = at.min(axis=(0, 1)), np.ceil(reach * SAMPLES).astype(int)
+        x, y = np.moveaxis(at - first, -1, 0)
+        comb = np.zeros((y.max() + 1, x.max() + 1), np.float32)
         width, height = 2 * half + comb.shape[::-1]
-        window = np.zeros((height, width), np.float32)
-        part = self.density[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
-        window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
-        score = np.asarray(cv2.matchTemplate(window, comb, cv2.TM_CCORR))
-        index = np.moveaxis(np.indices(score.shape)[::-1], 0, -1) + np.array([left, top])
-        return self.corner + index / SAMPLES, score
+        sums = []
+        for (left, top), weight in zip(self._index(origins) + first - half, weights, strict=True):
+            comb[y, x] = weight
+            window = np.zeros((height, width), np.float32)
+            part = self.density[
+                max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)
+            ]
+            window[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
+            sums.append(cv2.matchTemplate(window, comb, cv2.TM_CCORR).ravel())
+        return np.array(sums, float)
 
 
 def seat(chart: Chart, blocks: Blocks) -> Blocks:
@@ -135,18 +156,22 @@ def seat(chart: Chart, blocks: Blocks) -> Blocks:
 
 
 def _seat(chart: Chart, blocks: Blocks) -> tuple[float, Blocks]:
-    reach = _reach(blocks)
-    offsets = blocks.lattice.offsets(*map(range, blocks.size))
-    corner = offsets.min(axis=(0, 1))
-    teeth = np.rint((offsets - corner) * SAMPLES).astype(int)
-    places, scores = [], []
-    for origin, mask in zip(blocks.expected, blocks.masks, strict=True):
-        comb = np.zeros(teeth.max(axis=(0, 1))[::-1] + 1, np.float32)
-        comb[teeth[..., 1], teeth[..., 0]] = mask
-        at, score = chart.scores(comb, origin + corner, reach)
-        places.append(at.reshape(-1, 2) - corner)
-        scores.append(SPOT_EVIDENCE * score.ravel())
-    return _weigh(np.array(places), np.array(scores, float), blocks)
+    reach, (columns, rows), offsets = _reach(blocks), blocks.size, blocks.lattice.offsets
+    masks = blocks.masks.astype(float)
+    held = chart.comb(offsets(range(columns), range(rows)), masks, blocks.expected, reach)
+    scores = SPOT_EVIDENCE * held
+    # A block that was not filled to the end could lie in several places. It starts where its spots
+    # do: with a first line that is fuller than the line before it.
+    edge = np.array([-1.0, 1.0])
+    for teeth, weights, lines in (
+        (offsets(range(columns), range(-1, 1)), masks[:, :1] * edge[:, None], rows),
+        (offsets(range(-1, 1), range(rows)), masks[:, :, :1] * edge, columns),
+    ):
+        rise = chart.comb(teeth, weights, blocks.expected, reach)
+        usual = held.max(axis=1, keepdims=True) / lines
+        evidence = np.clip(usual - SPARSE_LINE, 0, START_EVIDENCE)
+        scores += evidence * np.clip(rise / (1 + 0.3 * usual), 0, 1)
+    return _weigh(chart.places(blocks.expected, reach), scores, blocks)
 
 
 def _reach(blocks: Blocks) -> Floats:

@@ -25,6 +25,8 @@ REACH, TOLERANCE = 8.0, 0.13
 CHANCE = 2 * np.pi * TOLERANCE**2
 # The support from which a candidate vouches for its neighbours.
 ANCHOR = 0.4
+# Below this share of the typical contrast lie the ghosts that a camera makes of bright spots.
+FAINTEST = 0.01
 # Enough spots to fix the basis and the radius.
 SAMPLE = 300
 ROUNDNESS_BINS, CONTRAST_BINS, BINS_PER_DOUBLING = 6, 33, 2
@@ -41,6 +43,7 @@ class Sightings:
         contrast: (n,) in the image's units.
         basis: (2, 2) the lattice's two shortest vectors, fitted to all the spots.
         radius: Of a typical spot.
+        elongation: Its longest diameter over its shortest.
         omt: The transform, positive on spots, at the resolution of `octave`.
     """
 
@@ -50,6 +53,7 @@ class Sightings:
     contrast: Floats
     basis: Floats
     radius: float
+    elongation: float
     omt: Plane
     octave: int
 
@@ -62,6 +66,7 @@ def sight_spots(pyramid: Pyramid, spots: Survey) -> Sightings:
     found = find_candidates(plane, omt, radius, spots.sign)
     omt *= spots.sign
 
+    found = found.take(found.contrast > FAINTEST * spots.contrast)
     xy, basis = to_image(found.xy, octave), spots.basis
     distinct = found.contrast > 0.5 * spots.contrast
     weight = found.weight * distinct
@@ -71,10 +76,18 @@ def sight_spots(pyramid: Pyramid, spots: Survey) -> Sightings:
     support = weight * np.clip(2 * agreement, 0, 1)
     basis = _refine_basis(_anchors(xy, support), basis)
     reach = min(0.6 * np.hypot(*basis.T).min() / 2**octave, 2 * radius)
-    size = _measure_radius(plane, found.take(support > ANCHOR), reach, spots.sign) * 2**octave
+    radii = _measure_radii(plane, found.take(support > ANCHOR), reach, spots.sign) * 2**octave
     keep = weight > 0.05
     return Sightings(
-        xy[keep], weight[keep], support[keep], found.contrast[keep], basis, size, omt, octave
+        xy=xy[keep],
+        weight=weight[keep],
+        support=support[keep],
+        contrast=found.contrast[keep],
+        basis=basis,
+        radius=float(np.median(radii)),
+        elongation=float(radii.max() / radii.min()),
+        omt=omt,
+        octave=octave,
     )
 
 
@@ -138,13 +151,16 @@ def _learn_weights(found: Candidates, agreement: Floats, typical_contrast: float
     return np.asarray(np.clip(mean / max(best, CHANCE), 0, 1))
 
 
-def _measure_radius(plane: Plane, spots: Candidates, reach: float, sign: int) -> float:
-    """Where the spots' median radial profile has fallen half way, in the plane's pixels."""
+def _measure_radii(plane: Plane, spots: Candidates, reach: float, sign: int) -> Floats:
+    """The typical spot's radius along four diameters: where its profile has fallen half way."""
     spots = spots.take(np.arange(0, len(spots.xy), max(1, len(spots.xy) // SAMPLE)))
     radii = np.linspace(0, reach, 16)
     x, y = np.moveaxis(spots.xy[:, None, None] + radii[:, None, None] * RING, -1, 0)
-    rings = np.median(map_coordinates(plane, [y, x], order=1, mode="nearest"), axis=2)
-    profile = np.median(sign * (rings - rings[:, -1:]) / spots.contrast[:, None], axis=0)
-    peak = int(profile.argmax())
-    outward = np.minimum.accumulate(profile[peak:])
-    return max(float(np.interp(-(outward[0] + outward[-1]) / 2, -outward, radii[peak:])), 1.0)
+    rays = sign * map_coordinates(plane, [y, x], order=1, mode="nearest")
+    rays -= np.median(rays[:, -1:], axis=2, keepdims=True)
+    profiles = np.median(rays / spots.contrast[:, None, None], axis=0)
+    half_way = profiles.mean(axis=1).max() / 2
+    peak = int(profiles.mean(axis=1).argmax())
+    outward = np.minimum.accumulate(profiles[peak:], axis=0)
+    found = np.array([np.interp(-half_way, -ray, radii[peak:]) for ray in outward.T])
+    return np.asarray(np.maximum(found.reshape(2, -1).mean(axis=0), 1.0))

@@ -4,21 +4,21 @@ The projections propose a division. Where it leaves spots without a place, or ha
 rivals are seated too, and the simplest one that places the spots wins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from spotlane.microarray.gridding.arrangement import SEVERAL, Counts, arrange
-from spotlane.microarray.gridding.extent import trim
+from spotlane.microarray.gridding.extent import line_excess, trim
 from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.lattice import Lattice
-from spotlane.microarray.gridding.seating import Blocks, Chart
+from spotlane.microarray.gridding.seating import Blocks, Chart, seat
 from spotlane.microarray.gridding.uneven import uneven_block
 
 OPEN: Counts = (None, None)
-# A fit that places this share of the spots needs no rival.
-WELL_EXPLAINED = 0.95
+# A fit that places the first share of the spots needs no rival; one under the second needs many.
+WELL_EXPLAINED, POORLY_EXPLAINED = 0.95, 0.85
 # In cells. Blocks with less room than this between them may be one.
 NARROWEST_GAP = 0.6
 # In cells: what blocks that abut can seem to overlap by.
@@ -34,16 +34,12 @@ def find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit:
     """
     best, found = _divide(chart, lattice, counts, limit)
     for axis in (0, 1) if counts == [OPEN] else ():
-        if found[axis] == 1 and best.explained < WELL_EXPLAINED:
-            rival, number = _divide(chart, lattice, [_with(found, axis, SEVERAL)], limit)
-            if rival.beats(best):
+        for count in _rival_counts(best, found, axis, limit):
+            rival, number = _divide(chart, lattice, [_with(found, axis, count)], limit)
+            if not best.beats(rival) if count == 1 else rival.beats(best):
                 best, found = rival, number
-        elif found[axis] > 1 and not limit[axis] and _gap(best.blocks, found, axis) < NARROWEST_GAP:
-            # Dilution series fade and start again without leaving the lattice.
-            rival, number = _divide(chart, lattice, [_with(found, axis, 1)], limit)
-            if not best.beats(rival):
-                best, found = rival, number
-    best = _without_overlap(best, found, limit)
+                break
+    best = _best_shift(_without_overlap(best, found, limit))
     if best.explained < WELL_EXPLAINED and (OPEN in counts or (1, 1) in counts):
         block = uneven_block(chart, lattice, limit)
         if block is not None and (rival := replace(best, blocks=block)).beats(best):
@@ -59,6 +55,34 @@ def _divide(
     masks = np.ones((len(origins), plan.size[1], plan.size[0]), bool)
     blocks = trim(chart, Blocks.nominal(lattice, origins, masks), limit)
     return Fit(chart, blocks), (plan.centres.shape[1], plan.centres.shape[0])
+
+
+def _rival_counts(fit: Fit, counts: tuple[int, int], axis: int, limit: Counts) -> Iterator[int]:
+    """Other numbers of blocks along an axis that are worth seating."""
+    count = counts[axis]
+    if count == 1:
+        yield from [SEVERAL] * (fit.explained < WELL_EXPLAINED)
+        return
+    if limit[axis]:
+        return
+    # Dilution series fade and start again without leaving the lattice.
+    if _gap(fit.blocks, counts, axis) < NARROWEST_GAP:
+        yield 1
+    # Blocks that nearly touch can pass for one, which then fits only half of its spots.
+    if fit.explained < POORLY_EXPLAINED:
+        yield from (count * parts for parts in (2, 3, 4) if fit.blocks.size[axis] >= 2 * parts)
+
+
+def _best_shift(fit: Fit) -> Fit:
+    """Move all blocks by a line if that places more spots. Blocks that nearly touch can each take
+    their neighbour's last column for their own first."""
+    for axis, step in enumerate(np.eye(2, dtype=int)):
+        for side in np.flatnonzero(line_excess(fit.chart, fit.mesh, axis)[[0, -1]] > 0):
+            moved = fit.blocks.recut(tuple(step * (2 * side - 1)), fit.blocks.masks)
+            rival = replace(fit, blocks=seat(fit.chart, moved))
+            if rival.advantage(fit) > 1:
+                return rival
+    return fit
 
 
 def _without_overlap(fit: Fit, counts: tuple[int, int], limit: Counts) -> Fit:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from spotlane.microarray.gridding.extent import line_excess
 from spotlane.microarray.gridding.fit import Fit
+from spotlane.microarray.gridding.periodicity import is_usual
 from spotlane.microarray.gridding.pyramid import Floats
 
 LINES = ("column", "row")
@@ -17,6 +18,10 @@ STRAY_SHARE = 0.25
 FEW_SPOTS, LARGE_SHARE = 3.5, 0.2
 # Spots enough to show that a block, or its first row or column, is there.
 ENOUGH_SPOTS = 1.5
+# A line that should hold this many spots is not empty by chance.
+WELL_FILLED = 6
+# Printed spots are seldom more than 1.3 times as long as wide, or 0.04 cells off their lines.
+SMEARED, LOOSE = 1.5, 0.075
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,27 @@ def _gain_by_shifting(fit: Fit) -> Floats:
 def inspect(fit: Fit, image: tuple[int, ...], shape_given: bool) -> list[Finding]:
     """What speaks against a grid as a whole, in an image of (H, W) pixels."""
     findings = [*_spots_left_out(fit), *_out_of_view(fit, image), *_dark_lines(fit, shape_given)]
+    if fit.chart.spots.elongation > SMEARED:
+        findings.append(Finding("The spots are smeared, so their centres are uncertain.", 0.6))
+    if _scatter(fit) > LOOSE:
+        findings.append(Finding("The spots keep only loosely to rows and columns.", 0.6))
     if fit.blocks.spacing is not None:
         findings.append(_uneven_lines(fit, shape_given))
     return findings
+
+
+def is_an_array(fit: Fit) -> bool:
+    """Whether a fit shows more than a coincidence, or than the lanes and bands of a gel."""
+    spots = fit.chart.spots
+    bands = spots.elongation > SMEARED or _scatter(fit) > LOOSE
+    return bool(fit.placed.sum() >= FEW_SPOTS and (is_usual(spots.basis) or not bands))
+
+
+def _scatter(fit: Fit) -> float:
+    """The spots' median distance from their lines, in cells, along the worse axis."""
+    held = fit.occupancy > 0.2
+    miss = fit.chart.uv[fit.mesh.spot[fit.mesh.inner][held]] - fit.mesh.uv[fit.mesh.inner][held]
+    return float(np.median(np.abs(miss), axis=0).max()) if held.any() else np.inf
 
 
 def showing_lines(fit: Fit, axis: int) -> NDArray[np.bool_]:
@@ -110,10 +133,19 @@ def _dark_lines(fit: Fit, shape_given: bool) -> Iterator[Finding]:
                 f"{dark} of the {fit.blocks.size[axis]} {line}s show no spot in any block. Where "
                 f"the layout and the image's edges leave it open, they are taken to be the last."
             )
+        if _starts_late(fit, axis, showing[0]):
+            yield Finding(f"Some blocks show no first {line}, so they may be misplaced.", 0.6)
         if first < ENOUGH_SPOTS and (dark or not shape_given):
             yield Finding(f"The numbering of the {line}s rests on a single spot.", 0.7)
     if max(seen) <= 0.6:
         yield Finding("So few rows and columns show that others may lie between them.", 0.6)
+
+
+def _starts_late(fit: Fit, axis: int, first: int) -> bool:
+    """Whether many well-filled blocks lack the first line, as when they are cut out of step."""
+    spots, printed = (cells.sum(axis=1 + axis) for cells in (fit.occupancy, fit.blocks.masks))
+    expected = printed[:, first] * spots.sum(axis=1) / np.maximum(printed.sum(axis=1), 1)
+    return bool(np.mean((expected > WELL_FILLED) & (spots[:, first] < 1)) > LARGE_SHARE)
 
 
 def _uneven_lines(fit: Fit, shape_given: bool) -> Finding:

@@ -1,0 +1,198 @@
+"""Finding grids on simulated slides, with nothing or only counts given."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spotlane import AnalysisError
+from spotlane.io.images import read_image
+from spotlane.microarray import MicroarraySettings
+from spotlane.microarray.gridding import find_grid
+from spotlane.simulate import spotted_slide
+
+
+def grid_of(image, **options):
+    return find_grid(read_image(image), MicroarraySettings.build(**options))
+
+
+def truth(slide):
+    return slide.spots["block", "row", "column"].to_numpy(), slide.spots["x", "y"].to_numpy()
+
+
+def assert_seated(grid, address, xy):
+    np.testing.assert_array_equal(grid.address, address)
+    assert np.hypot(*(grid.xy - xy).T).max() < 0.35 * grid.pitch
+
+
+def discs(xy, shape, level=1000.0, radius=5):
+    """Plain spots on a noisy ground, for prints that the simulator does not make."""
+    image = np.zeros(shape, np.float32)
+    for (x, y), value in zip(xy, np.broadcast_to(level, len(xy)), strict=True):
+        cv2.circle(image, (round(16 * x), round(16 * y)), 16 * radius, float(value), -1, shift=4)
+    noise = np.random.default_rng(0).normal(200, 15, shape).astype(np.float32)
+    return cv2.GaussianBlur(image, (0, 0), 0.7) + noise
+
+
+def crossings(columns, rows, pitch=18):
+    return np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2) * pitch + 50.0
+
+
+@cache
+def small_slide():
+    return spotted_slide((2, 3), (7, 9), pitch=14, seed=1)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        {},
+        {"rotation": 25},
+        {"rotation": -6, "skew": 6, "aspect": 1.4},
+        {"hexagonal": True},
+        {"dark": True, "channels": 1},
+        {"absent": 0.55},
+        {"dirt": 5},
+        {"level": 120},
+        {"gap": 1.2},
+        {"gap": 12.0},
+        {"pitch": 7},
+        {"margin": 0.5},
+        {"blocks": (1, 1), "spots": (4, 5), "pitch": 110, "diameter": 45},
+    ],
+    ids=str,
+)
+def test_a_slide_is_gridded_with_no_parameter(recipe):
+    slide = spotted_slide(**recipe)
+    grid = grid_of(slide.image)
+    assert_seated(grid, *truth(slide))
+    assert not grid.doubtful.any()
+    assert grid.dark == recipe.get("dark", False)
+    assert grid.radius == pytest.approx(slide.spots["diameter"].median() / 2, rel=0.2)
+
+
+def test_centres_follow_the_spots_to_a_fraction_of_a_pixel():
+    slide = spotted_slide(wander=1.5, ragged=0.5)
+    error = np.hypot(*(grid_of(slide.image).xy - truth(slide)[1]).T)
+    assert np.median(error[slide.spots["present"]]) < 0.5
+
+
+@settings(max_examples=8)
+@given(gain=st.floats(1e-3, 1e3), offset=st.floats(-1e3, 1e3), left=st.integers(0, 20))
+def test_rescaling_and_cropping_only_move_the_grid(gain, offset, left):
+    address, xy = truth(small_slide())
+    image = ((small_slide().image[:, :, left:] + offset) * gain).astype(np.float32)
+    assert_seated(grid_of(image), address, xy - (left, 0))
+
+
+@pytest.mark.parametrize(
+    ("orientation", "mirror", "turns"),
+    [("turned-right", 1, -1), ("upside-down", 1, 2), ("mirrored-turned-left", -1, 1)],
+)
+def test_an_orientation_numbers_the_spots_as_if_the_slide_were_upright(orientation, mirror, turns):
+    slide = small_slide()
+    image, labels = (
+        np.rot90(a[..., ::mirror], turns, (-2, -1)) for a in (slide.image, slide.labels)
+    )
+    x, y = np.rint(grid_of(image, orientation=orientation).xy).astype(int).T
+    np.testing.assert_array_equal(labels[y, x], np.arange(len(slide.spots)) + 1)
+
+
+def test_a_row_that_is_printed_in_one_block_exists_in_all():
+    slide = spotted_slide((3, 3), (10, 12), dirt=0)
+    address, xy = truth(slide)
+    unprinted = np.r_[False, (address[:, 1] > 8) & (address[:, 0] != 5)][slide.labels]
+    unprinted = cv2.dilate(unprinted.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    bare = spotted_slide((3, 3), (10, 12), dirt=0, absent=1).image
+    assert_seated(grid_of(np.where(unprinted, bare, slide.image)), address, xy)
+
+
+def test_rows_that_show_nowhere_are_the_last_and_are_reported():
+    slide = spotted_slide(empty_rows=3)
+    grid = grid_of(slide.image, spots=(12, 12))
+    assert_seated(grid, *truth(slide))
+    assert "3 of the 12 rows" in grid.warnings[0]
+
+
+def test_a_mostly_dark_slide_is_gridded_from_its_counts():
+    slide = spotted_slide((3, 3), (16, 16), absent=0.8, replicates=1)
+    assert_seated(grid_of(slide.image, blocks=(3, 3), spots=(16, 16)), *truth(slide))
+
+
+def test_blocks_without_gaps_are_divided_as_given():
+    grid = grid_of(discs(crossings(range(12), range(8)), (230, 300)), blocks=(2, 3))
+    assert grid.address.max(axis=0).tolist() == [6, 4, 4]
+
+
+@pytest.mark.parametrize("counts", [{"spots": (10, 12)}, {"blocks": (1, 2), "spots": (12, 12)}])
+def test_counts_that_leave_spots_out_are_obeyed_but_doubted(counts):
+    grid = grid_of(spotted_slide().image, **counts)
+    assert tuple(grid.address.max(axis=0)[1:]) == counts["spots"]
+    assert grid.doubtful.all()
+
+
+def test_counts_that_cannot_fit_the_image_are_refused():
+    with pytest.raises(AnalysisError, match="has room for"):
+        grid_of(small_slide().image, blocks=(1000, 1000), spots=(100, 100))
+
+
+def test_a_block_with_no_spots_is_the_only_doubtful_one():
+    slide = spotted_slide((3, 3), (8, 8), dirt=0)
+    (left, top), (right, bottom) = truth(slide)[1][[4 * 64, 5 * 64 - 1]].astype(int)
+    image = slide.image.copy()
+    image[:, top - 15 : bottom + 15, left - 15 : right + 15] = 250
+    grid = grid_of(image)
+    assert set(grid.address[grid.doubtful, 0]) == {5}
+
+
+def test_dilution_series_are_one_block():
+    xy = crossings(range(30), range(10))
+    grid = grid_of(discs(xy, (270, 630), 3000 / 3 ** (np.arange(300) % 5)))
+    assert grid.address.max(axis=0).tolist() == [1, 10, 30]
+
+
+def test_a_checkerboard_print_keeps_its_empty_positions():
+    xy = crossings(range(9), range(7))
+    grid = grid_of(discs(xy[::2], (210, 250)))
+    assert np.abs(grid.xy - xy).max() < 2
+
+
+def test_blocks_that_nearly_touch_are_told_apart_by_their_step():
+    columns = (6.4 * np.arange(5)[:, None] + np.arange(6)).ravel()
+    grid = grid_of(discs(crossings(columns, range(5)), (180, 660)))
+    assert grid.address.max(axis=0).tolist() == [5, 5, 6]
+
+
+def test_a_membrane_with_uneven_rows_has_every_spot_measured():
+    xy = crossings(range(8), [0, 1.5, 2.5, 3.5, 4.5, 6])
+    grid = grid_of(discs(xy, (210, 230)))
+    assert np.abs(grid.xy - xy).max() < 2
+    assert "unevenly spaced" in grid.warnings[0]
+
+
+def test_a_barcode_and_the_slides_edge_are_ignored():
+    slide = spotted_slide(dark=True, channels=1)
+    image = np.pad(slide.image[0], [(0, 0), (0, 200)], "median")
+    for x in np.flatnonzero(np.random.default_rng(0).random(35) < 0.5):
+        image[40:-40, -170 + 4 * x : -166 + 4 * x] = 0
+    image[8:14] = image[:, 8:14] = 0
+    assert_seated(grid_of(image), *truth(slide))
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        np.eye(10, dtype=np.uint8),
+        np.full((80, 90), 7, np.uint8),
+        np.random.default_rng(0).normal(size=(300, 300)).astype(np.float32),
+        spotted_slide(absent=1, dirt=8).image,
+        discs(np.random.default_rng(0).uniform(0, 400, (120, 2)), (400, 400)),
+    ],
+    ids=["tiny", "flat", "noise", "dirt", "scattered discs"],
+)
+def test_no_grid_is_invented(image):
+    with pytest.raises(AnalysisError, match="No grid"):
+        grid_of(image, spots=(5, 5))
