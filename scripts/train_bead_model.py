@@ -81,10 +81,16 @@ def random_optics(rng, radius, level, area):
 
 def random_beads(rng, radius, side, enlarged):
     """Centres of lone beads, rafts and now and then a second layer; some lie beyond the edge."""
-    if rng.random() < 0.1:
+    if rng.random() < 0.12:
         return np.empty((0, 2))
     margin = int(2 * radius)
     shape = (side + 2 * margin,) * 2
+    if radius * enlarged > 2.5 and rng.random() < 0.05:  # a hexagonal array, nearly full
+        row, column = np.indices((side, side)).reshape(2, -1) - side // 2
+        sites = (column + row * np.exp(1j * np.pi / 3)) * radius * rng.uniform(2, 2.8)
+        sites = sites[abs(sites) < 0.75 * side] * np.exp(1j * rng.uniform(0, np.pi))
+        sites = sites[rng.random(len(sites)) < rng.uniform(0.6, 1.1)]
+        return np.c_[sites.real, sites.imag] + side / 2
     clumped = rng.random() < (0.7 if enlarged > 1 else 0.35)
     cover = log_uniform(rng, 0.06, 0.45) if clumped else log_uniform(rng, 0.01, 0.3)
     count = round(cover * shape[0] ** 2 / (np.pi * max(radius, 2.5 / enlarged) ** 2))
@@ -100,8 +106,19 @@ def random_beads(rng, radius, side, enlarged):
     return np.r_[xy, late[KDTree(xy).query(late)[0] > closest]] - margin
 
 
+def pure_noise(rng):
+    """A blank of a few photons, or of noise as smooth as beads of any size."""
+    side = int(rng.integers(64, 400))
+    plane = rng.poisson(log_uniform(rng, 0.01, 30), (side, side)).astype(np.float32)
+    if plane.mean() > 2:
+        plane = cv2.GaussianBlur(plane, (0, 0), log_uniform(rng, 0.5, 12))
+    return Picture(repair_impulses(plane), np.empty((0, 2)), np.empty(0), 1, 1.0)
+
+
 def random_picture(seed):
     rng = np.random.default_rng(seed)
+    if rng.random() < 0.03:
+        return pure_noise(rng)
     # Some pictures were enlarged in software, which makes their noise as smooth as a small bead.
     enlarged = rng.choice([1, 2, 3, 4], p=[0.72, 0.07, 0.08, 0.13])
     radius = log_uniform(rng, 1.3, 2.6) if enlarged > 1 else log_uniform(rng, 1.8, 12)
@@ -123,6 +140,8 @@ def random_picture(seed):
         optics["blur"] = rng.uniform(0.7, 1.8) if radius < 1.8 else optics["blur"]
     size_spread = rng.choice([rng.uniform(0.01, 0.08), rng.uniform(0.08, 0.2)], p=[0.75, 0.25])
     radii = radius * rng.lognormal(0, size_spread, len(xy))
+    if radius > 4 and rng.random() < 0.1:  # beads of two sizes
+        radii[rng.random(len(xy)) < rng.uniform(0.2, 0.8)] *= rng.uniform(0.45, 0.85)
     levels = level * level_range ** rng.random(len(xy))
     if not len(xy):  # one bead far out of sight sets the dirt's size and level
         xy, radii, levels = np.full((1, 2), -99.0), np.array([radius]), np.array([level])
@@ -145,12 +164,24 @@ def random_picture(seed):
     )
 
 
+def grain(rng, like, size):
+    """Noise of unit deviation that is smooth over about `size` pixels."""
+    noise = cv2.GaussianBlur(rng.standard_normal(like.shape, np.float32), (0, 0), max(0.6, size))
+    return noise / noise.std()
+
+
 def mistreat(rng, plane, background, level, radius):
     """What happens to pictures besides: texture, ramps, clipping, gamma, impulses and JPEG."""
+    if rng.random() < 0.1:  # porous or unevenly coated beads
+        plane = plane + (plane - background) * rng.uniform(0, 0.12) * grain(
+            rng, plane, 0.3 * radius
+        )
+    if rng.random() < 0.08:  # a camera that sharpens
+        plane = plane + rng.uniform(0.3, 1.5) * (plane - cv2.GaussianBlur(plane, (0, 0), 1.5))
     if rng.random() < 0.25:
-        grain = rng.standard_normal(plane.shape, np.float32)
-        grain = cv2.GaussianBlur(grain, (0, 0), max(0.6, radius * log_uniform(rng, 0.15, 1.5)))
-        plane = np.maximum(plane + grain / grain.std() * level * log_uniform(rng, 0.02, 0.15), 0)
+        texture = grain(rng, plane, radius * log_uniform(rng, 0.15, 1.5))
+        plane = plane + texture * level * log_uniform(rng, 0.02, 0.15)
+    plane = np.maximum(plane, 0)
     if rng.random() < 0.1:  # a camera that smooths its own noise
         plane = cv2.GaussianBlur(plane, (0, 0), rng.uniform(0.4, max(0.6, 0.2 * radius)))
     if rng.random() < 0.25:
@@ -198,14 +229,17 @@ def company_rows(seed, alone):
     kind = survey(picture.plane, alone, DetectionSettings())
     core, sign = kind.core, kind.core_sign
     if len(picture.xy):
-        true_core = picture.core * np.median(picture.radius)
-        if sign != picture.sign or abs(np.log(core / true_core)) > 0.3:
-            core, sign = true_core, picture.sign
+        true_cores = picture.core * picture.radius
+        if sign != picture.sign or np.mean(abs(np.log(core / true_cores)) < 0.3) < 0.2:
+            core, sign = np.median(true_cores), picture.sign
     candidates = ring_candidates(view_at(Pyramid(picture.plane), core), sign)
     if not len(candidates.xy):
         return None
     inputs = company_features(candidates, judge_alone(candidates, alone))
-    return thinned(seed, inputs, truth_of(picture, candidates)[0][:, None], ROWS_PER_PICTURE)
+    bead = truth_of(picture, candidates)[0]
+    if len(picture.xy):  # a bead counts once, for the candidate that is nearest to it
+        bead *= np.isin(np.arange(len(bead)), KDTree(candidates.xy).query(picture.xy)[1])
+    return thinned(seed, inputs, bead[:, None], ROWS_PER_PICTURE)
 
 
 def thinned(seed, inputs, targets, count):
@@ -296,6 +330,6 @@ def train_rings(pictures):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("detector", choices=["rings", "ghosh"])
-    parser.add_argument("--pictures", type=int, default=4000, help="fewer make a quick trial")
+    parser.add_argument("--pictures", type=int, default=3000, help="fewer make a quick trial")
     arguments = parser.parse_args()
     {"rings": train_rings, "ghosh": train_ghosh}[arguments.detector](arguments.pictures)

@@ -9,12 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from spotlane.beads.detection.convergence import Plane
-from spotlane.beads.detection.impulses import repair_impulses
 from spotlane.beads.detection.network import probability, shipped_networks
 from spotlane.beads.detection.photometry import measure_beads
+from spotlane.beads.detection.preparation import prepare
 from spotlane.beads.detection.regions import contour_seeds, grow_regions, threshold_patches
-from spotlane.beads.detection.ring_detector import distinct, ring_scores
-from spotlane.beads.detection.survey import BeadKind, survey
+from spotlane.beads.detection.ring_detector import ring_scores
+from spotlane.beads.detection.rings import distinct
+from spotlane.beads.detection.survey import BeadKind
 from spotlane.beads.detection.svm import BeadModel, read_model, shipped_svm
 from spotlane.beads.settings import DetectionSettings, Detector
 from spotlane.io.images import Image, ImageSource, read_image
@@ -23,6 +24,10 @@ ModelSource = BeadModel | str | PathLike[str] | None
 
 # Puts an SVM's margin of 1, where its sure cases begin, at a confidence of 0.95.
 LOG_ODDS_PER_MARGIN = 3.0
+# Among thousands of bumps of noise a few pass, but barely: a picture needs one sure bead.
+_SURE_LOG_ODDS = np.log(19)
+# The paper's features are relative to the typical bead, so noise would pass where there is none.
+_FEWEST_VOTERS = 3
 
 
 @dataclass(frozen=True)
@@ -78,42 +83,39 @@ def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = N
         model = read_model(model)
     elif model is None and settings.detector == "ghosh":
         model = shipped_svm()
-    plane, kind = prepare(image, settings)
+    picture = prepare(image, settings)
+    plane, kind = picture.plane, picture.kind
 
     batch = None
     if model is None:
         xy, radius, log_odds = ring_scores(plane, kind, shipped_networks())
+        blank = not (log_odds > _SURE_LOG_ODDS).any()
     else:
         xy, radius, features = described_candidates(plane, kind, model.detector)
         margins = model.margins(features)
         log_odds = LOG_ODDS_PER_MARGIN * margins.max(1)
+        sized = kind.voters >= _FEWEST_VOTERS or settings.radius is not None
+        blank = model.detector == "ghosh" and not sized
         if model.machines[0].batch is not None:
             batch = np.array([machine.batch for machine in model.machines])[margins.argmax(1)]
 
-    chosen = np.flatnonzero((log_odds > 0) & on_valid_pixels(xy, image))
-    light = measure_beads(plane, xy[chosen], radius[chosen], kind.sign, image.valid, kind.hollow)
+    chosen = np.flatnonzero((log_odds > 0) & picture.holds(xy) & (not blank))
+    light = measure_beads(plane, xy[chosen], radius[chosen], kind.sign, picture.valid, kind.hollow)
     # A lens-like bead can hold more light in its middle than its rim takes away.
     flip = -1 if kind.hollow and (light.signal < 0).sum() > len(chosen) / 2 else 1
     order = np.lexsort(xy[chosen].T)
     order = order[np.isfinite(light.signal[order])]
     chosen = chosen[order]
     return Beads(
-        xy[chosen],
+        xy[chosen] + picture.origin,
         radius[chosen],
         flip * light.signal[order],
         probability(log_odds[chosen]),
         flip * kind.sign,
         kind.hollow,
-        plane,
+        picture.whole,
         None if batch is None else batch[chosen],
     )
-
-
-def prepare(image: Image, settings: DetectionSettings) -> tuple[Plane, BeadKind]:
-    """The plane that the detectors look at, and the kind of bead in it."""
-    pixels = image.pixels
-    plane = repair_impulses(pixels[0] if len(pixels) == 1 else pixels.mean(0, dtype=np.float32))
-    return plane, survey(plane, shipped_networks().alone, settings)
 
 
 def described_candidates(
@@ -130,11 +132,3 @@ def described_candidates(
     # Several contours on one bead grow into the same region.
     kept = distinct(regions.xy, -abs(regions.radius - kind.core), kind.core)
     return regions.xy[kept], regions.radius[kept] * kind.radius / kind.core, regions.features[kept]
-
-
-def on_valid_pixels(xy: NDArray[np.float64], image: Image) -> NDArray[np.bool_]:
-    """Which points lie on the picture proper, and not on its NaN or transparent padding."""
-    if image.valid is None:
-        return np.ones(len(xy), bool)
-    column, row = np.clip(np.rint(xy).astype(int), 0, np.array(image.valid.shape[::-1]) - 1).T
-    return np.asarray(image.valid[row, column])

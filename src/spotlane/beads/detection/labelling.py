@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from spotlane.beads.detection.detector import (
     LOG_ODDS_PER_MARGIN,
     described_candidates,
-    on_valid_pixels,
-    prepare,
 )
 from spotlane.beads.detection.network import probability
+from spotlane.beads.detection.preparation import prepare
 from spotlane.beads.detection.svm import FEATURES_OF, shipped_svm
 from spotlane.beads.settings import DetectionSettings
 from spotlane.io.images import ImageSource, read_image
@@ -35,16 +34,16 @@ def candidates(image: ImageSource, **options: Any) -> pl.DataFrame:
     of `DetectionSettings`.
     """
     settings = DetectionSettings.build(**options)
-    picture = read_image(image, settings)
-    described = described_candidates(*prepare(picture, settings), settings.detector)
-    xy, radius, features = (part[on_valid_pixels(described[0], picture)] for part in described)
+    picture = prepare(read_image(image, settings), settings)
+    described = described_candidates(picture.plane, picture.kind, settings.detector)
+    xy, radius, features = (part[picture.holds(described[0])] for part in described)
     if settings.detector == "rings":
         log_odds = features[:, -1]
     else:
         log_odds = LOG_ODDS_PER_MARGIN * shipped_svm().margins(features)[:, 0]
     bead, other = obvious(features, log_odds)
     table = pl.DataFrame(
-        np.column_stack([xy, radius, features, probability(log_odds)]),
+        np.column_stack([xy + picture.origin, radius, features, probability(log_odds)]),
         schema=["x", "y", "radius", *FEATURES_OF[settings.detector], "confidence"],
         orient="row",
     ).with_columns(

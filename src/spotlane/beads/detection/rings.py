@@ -5,9 +5,11 @@ candidate's own contrast, so that turning, mirroring or brightening the image le
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from spotlane.beads.detection.convergence import View, find_peaks
 from spotlane.kernels import kernel
@@ -53,6 +55,8 @@ def ring_candidates(view: View, sign: int, most: int | None = None) -> RingCandi
     strongest = np.argsort(-strength, kind="stable")[:most]
     xy, strength = xy[strongest], strength[strongest]
     _centre(view.smooth, xy, view.radius, sign)
+    kept = distinct(xy, strength, _CENTRING_LIMIT * view.radius)
+    xy, strength = xy[kept], strength[kept]
 
     samples = np.float32(sign) * _sample(view.smooth, xy, view.radius * _OFFSETS)
     level = samples[:, _INNER].mean((1, 2))
@@ -71,6 +75,21 @@ def ring_candidates(view: View, sign: int, most: int | None = None) -> RingCandi
     features = np.column_stack([*_shape_features(rings), *circumstances]).astype(np.float32)
     radius = view.radius * float(view.zoom.mean())
     return RingCandidates(view.to_image(xy), features, level, contrast, radius, sign)
+
+
+def distinct(
+    xy: NDArray[np.float64], merit: NDArray[Any], gap: NDArray[np.float64] | float
+) -> NDArray[np.intp]:
+    """The indices that remain when, of points closer than either's `gap`, the better is kept."""
+    order = np.argsort(-merit, kind="stable")
+    xy, gaps = xy[order], np.broadcast_to(gap, len(xy))[order]
+    pairs = KDTree(xy).query_pairs(gaps.max(initial=0), output_type="ndarray")
+    pairs = pairs[np.hypot(*(xy[pairs[:, 0]] - xy[pairs[:, 1]]).T) < gaps[pairs].max(1)]
+    keep = np.ones(len(xy), bool)
+    for better, worse in pairs[np.argsort(pairs[:, 0], kind="stable")].tolist():
+        if keep[better]:
+            keep[worse] = False
+    return order[keep]
 
 
 def _shape_features(rings: NDArray[np.float32]) -> list[NDArray[np.float32]]:

@@ -1,7 +1,7 @@
 """The size and polarity of an image's beads, by a vote over a ladder of sizes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ SMALLEST_RADIUS, LARGEST_RADIUS, RUNG = 1.5, 150.0, 2**0.5
 _CANDIDATES_PER_RUNG = 120
 # The middle of a large image settles the vote, if it holds this many sure beads.
 _WINDOW, _QUORUM = 512, 20
+# A size that differs by this ratio is looked for too, given these sure beads and share of votes.
+_RIVAL_SIZE, _RIVAL_VOTERS, _RIVAL_VOTES = 1.3, 8, 0.02
 SIGNS = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}
 
 
@@ -40,7 +42,10 @@ class Opinion:
 
 @dataclass(frozen=True)
 class BeadKind:
-    """An image's typical bead, as in `Opinion`, and the number of sure beads that showed it."""
+    """An image's typical bead, as in `Opinion`, and the number of sure beads that showed it.
+
+    `rivals` are the cores of clearly other sizes that may be beads as well.
+    """
 
     core: float
     core_sign: int
@@ -48,6 +53,7 @@ class BeadKind:
     hollow: bool
     voters: int = 0
     votes: float = 0.0
+    rivals: tuple[float, ...] = ()
 
     @property
     def sign(self) -> int:
@@ -83,21 +89,33 @@ def survey(plane: Plane, network: Network, settings: DetectionSettings) -> BeadK
 
 def _elect(plane: Plane, network: Network, settings: DetectionSettings) -> BeadKind:
     radius, signs = settings.radius or SMALLEST_RADIUS, SIGNS[settings.polarity]
-    best = BeadKind(radius, signs[0], radius, hollow=False)
-    for candidates in ladder(plane):
-        if not len(candidates.xy):
-            continue
-        kind = _count_votes(candidates, judge_alone(candidates, network))
-        fits = settings.radius is None or 1 / RUNG < kind.radius / settings.radius < RUNG
-        if fits and kind.sign in signs and kind.votes > best.votes:
-            best = kind
-    return best
+    kinds = [
+        _count_votes(candidates, judge_alone(candidates, network))
+        for candidates in ladder(plane)
+        if len(candidates.xy)
+    ]
+    if settings.radius is not None:
+        kinds = [kind for kind in kinds if 1 / RUNG < kind.radius / radius < RUNG]
+    kinds = sorted((kind for kind in kinds if kind.sign in signs), key=lambda kind: -kind.votes)
+    if not kinds:
+        return BeadKind(radius, signs[0], radius, hollow=False)
+    best, cores = kinds[0], [kinds[0].core]
+    for kind in kinds:
+        alike = (kind.core_sign, kind.hollow) == (best.core_sign, best.hollow)
+        backed = kind.voters >= _RIVAL_VOTERS and kind.votes >= _RIVAL_VOTES * best.votes
+        if (
+            alike
+            and backed
+            and abs(np.log(np.divide(cores, kind.core))).min() > np.log(_RIVAL_SIZE)
+        ):
+            cores.append(kind.core)
+    return replace(best, rivals=tuple(cores[1:]))
 
 
 def _count_votes(candidates: RingCandidates, opinion: Opinion) -> BeadKind:
     """Sure, large and strong candidates count most: fine dust often outnumbers the beads."""
     belief = probability(opinion.log_odds.astype(float))
-    weight = belief**3 * np.sqrt(candidates.contrast * opinion.core) + np.finfo(float).tiny
+    weight = belief**3 * candidates.contrast * opinion.core + np.finfo(float).tiny
     core, radius, hollow = (
         float(np.quantile(values, 0.5, weights=weight, method="inverted_cdf"))
         for values in (opinion.core, opinion.radius, opinion.hollow.astype(float))

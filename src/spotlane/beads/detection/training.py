@@ -69,7 +69,7 @@ def train(labels: Labels | Sequence[Labels], **options: Any) -> Training:
     table = _read_labels([labels] if isinstance(labels, pl.DataFrame | str | PathLike) else labels)
     detector: Detector = "rings" if "score" in table.columns else "ghosh"
     warnings = []
-    if "labelled_by" in table.columns and (table["labelled_by"] == "model").all(ignore_nulls=False):
+    if set(table.get_column("labelled_by", default=pl.Series())) == {"model"}:
         warnings.append("Every label is the model's own, so the scores flatter. Label the rest.")
     if len(table) > _MOST_EXAMPLES:
         warnings.append(f"A random {_MOST_EXAMPLES:,} of the {len(table):,} candidates were used.")
