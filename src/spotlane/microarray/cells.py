@@ -109,7 +109,7 @@ class Cutter:
         if self.crowded and len(rows):
             # Noise that is tied over many pixels does not average out along the ring.
             ties = np.minimum(self.model.correlation, np.count_nonzero(GLARE_RING))
-            glass &= _away_from_glare(pixels.sum(1), glass, self.model.noise @ np.sqrt(ties))
+            glass &= _away_from_glare(pixels.sum(1), glass, float(self.model.noise @ np.sqrt(ties)))
         pinned = np.isfinite(self.pinned[rows])
         return Cells(pixels, origin, xy - origin, self.radius[rows], pinned, own, glass)
 

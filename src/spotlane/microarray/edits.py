@@ -46,7 +46,7 @@ class PlaceBlock(Settings):
         """The result with this edit made."""
         number = self.block or _next_block(result)
         rows, columns = self._shape(result, number)
-        others = np.count_nonzero(result.grid.address[:, 0] != number)
+        others = int(np.count_nonzero(result.grid.address[:, 0] != number))
         check_limit(others + rows * columns, MAX_POSITIONS, "positions", "Check rows and columns.")
         return replace_block(result, number, block_between(result, self.corners, rows, columns))
 

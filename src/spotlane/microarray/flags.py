@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from spotlane.microarray.measurement import Measurements
 from spotlane.microarray.model import SpotModel
-from spotlane.microarray.segmentation.presence import PRESENT
+from spotlane.microarray.segmentation.presence import PRESENT, TRACEABLE
 
 LEAST_IN_VIEW = 0.6  # of the expected disc
 MOST_SATURATED = 0.05  # of a channel's pixels: below it, the mean is hardly lowered
@@ -49,8 +49,9 @@ def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, NDArray[
     """For each flag that the pixels can raise, an (n,) mask of the spots that earn it."""
     size = np.sqrt(measured.area / np.pi) / model.radius
     significance = np.linalg.norm(np.maximum(measured.signal / measured.error, 0), axis=1)
-    # A speck inflates the error of a bright spot, but cannot lift a whole disc by its noise.
-    faint = (significance < PRESENT) & (measured.signal < measured.noise).all(1)
+    # Dirt that was cut out leaves a faint fringe, so what remains must be twice as sure.
+    needed = PRESENT * np.where(measured.pixels < measured.area, 2, 1)
+    faint = (significance < needed) & (measured.signal < measured.noise).all(1)
     buried = (measured.noise > ROUGHEST_GLASS * model.noise) & (
         measured.signal < LEAST_SNR_ON_ROUGH_GLASS * measured.noise
     )
@@ -59,8 +60,8 @@ def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, NDArray[
         Flag.CONTAMINATED: (measured.pixels < (1 - MOST_DIRT) * measured.area)
         | (measured.mottle > model.most_mottle)
         | buried.any(1)
-        | measured.flooded,
-        Flag.ABSENT: (measured.evidence < PRESENT) | faint,
+        | (measured.flooded & (measured.evidence >= TRACEABLE)),
+        Flag.ABSENT: (measured.evidence < PRESENT) | faint | measured.flooded,
         Flag.SATURATED: (measured.saturated > MOST_SATURATED).any(1),
         Flag.MISSHAPEN: (size < SIZES[0])
         | (size > SIZES[1])

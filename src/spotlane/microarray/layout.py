@@ -53,9 +53,13 @@ class Layout:
     path: Path | None = None
     warnings: tuple[str, ...] = ()
 
+    def printed_features(self) -> pl.DataFrame:
+        """The features that stand for something printed."""
+        return self.features.filter(~IS_EMPTY)
+
     def printed(self, block: BlockLayout) -> NDArray[np.bool_]:
         """A (rows, columns) mask: False where the layout leaves a position out or empty."""
-        listed = self.features.filter(pl.col("block") == block.number).filter(~IS_EMPTY)
+        listed = self.printed_features().filter(pl.col("block") == block.number)
         mask = np.zeros((block.rows, block.columns), bool)
         mask[listed["row"].to_numpy() - 1, listed["column"].to_numpy() - 1] = True
         return mask

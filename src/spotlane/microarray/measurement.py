@@ -115,7 +115,7 @@ def _measure_cells(cells: Cells, segment: Segmenter, model: SpotModel) -> Measur
     return Measurements(
         origin=cells.origin,
         mask=np.packbits(mask, axis=2),
-        xy=cells.origin + centre,
+        xy=centre + cells.origin,
         area=shape.area,
         pixels=pixels,
         roundness=shape.roundness,

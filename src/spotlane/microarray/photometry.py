@@ -78,7 +78,7 @@ def _shape(masks: NDArray[np.bool_], figures: NDArray[np.float64]) -> None:
         area = sum_x = sum_y = squares = 0
         for y in range(masks.shape[1]):
             for x in range(masks.shape[2]):
-                inside = np.int64(masks[n, y, x])
+                inside = 1 if masks[n, y, x] else 0
                 area += inside
                 sum_x += inside * x
                 sum_y += inside * y

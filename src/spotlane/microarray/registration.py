@@ -8,6 +8,7 @@ from spotlane.microarray.background import Background
 # A smaller shift (px) does less harm than interpolating the pixels would.
 NEGLIGIBLE = 0.15
 CELLS_USED = 120
+SMOOTHING = 1.0  # px
 # In pitches. Farther off, a spot could be paired with its neighbour.
 LARGEST_SHIFT = 0.4
 # Two channels that correlate less than this at their best shift do not show the same spots.
@@ -30,10 +31,13 @@ def refine_shifts(
     if len(shifts) == 1 or not len(net):
         return shifts
     side = net.shape[2]
+    # Edges place a spot more sharply than its bulk, and single pixels are mostly noise.
+    waves = (2 * np.pi) ** 2 * (np.fft.fftfreq(side)[:, None] ** 2 + np.fft.rfftfreq(side) ** 2)
+    taper = np.outer(np.hanning(side), np.hanning(side)) ** 0.5
+    spectra = np.fft.rfft2(net * taper) * np.sqrt(waves) * np.exp(-waves * SMOOTHING**2 / 2)
     # Each cell gets one vote, however bright its spot or its dust.
-    net = net - net.mean((2, 3), keepdims=True)
-    length = np.linalg.norm(net, axis=(2, 3), keepdims=True)
-    spectra = np.fft.rfft2(np.divide(net, length, out=np.zeros_like(net), where=length > 0))
+    length = np.sqrt(2) * np.linalg.norm(spectra, axis=(2, 3), keepdims=True) / side
+    spectra = np.divide(spectra, length, out=np.zeros_like(spectra), where=length > 0)
     reach = int(np.clip(LARGEST_SHIFT * pitch, 2, side // 3))
     for channel in range(1, len(shifts)):
         cross = np.mean(spectra[:, channel] * spectra[:, 0].conj(), axis=0)

@@ -153,4 +153,5 @@ def _grain(
     count = np.maximum(whole.sum((2, 3)), 1)
     variance = np.sum(np.diff(np.diff(net, axis=2), axis=3) ** 2, (2, 3), where=whole) / 4 / count
     signal = np.sum(net[..., 1:, 1:], (2, 3), where=whole) / count
-    return np.maximum(np.median((variance - noise**2) / np.maximum(signal, noise), axis=0), 0.0)
+    gain = np.median((variance - noise**2) / np.maximum(signal, noise), axis=0)
+    return np.asarray(np.maximum(gain, 0), np.float64)

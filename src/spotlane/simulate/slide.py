@@ -23,7 +23,7 @@ OPTICAL_BLUR = 0.45  # px
 DUST_LEVEL = 6000.0  # counts
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Slide:
     """A simulated scan and its truth.
 
@@ -42,6 +42,15 @@ class Slide:
     labels: NDArray[np.int32]
     dirt: NDArray[np.bool_]
     pitch: float
+
+    def dice(self, labels: NDArray[np.int32]) -> Floats:
+        """Each spot's Dice overlap with a label image that is numbered alike. Dirt is left out."""
+        true, found = self.labels[~self.dirt], labels[~self.dirt]
+        shared, *areas = (
+            np.bincount(pixels, minlength=len(self.spots) + 1)[1:]
+            for pixels in (true[true == found], true, found)
+        )
+        return np.asarray(2 * shared / np.maximum(sum(areas), 1))
 
     def gal(self, pixel_size: float = 10.0) -> str:
         """The text of a GAL file for this slide, with origins that are only nominal."""
@@ -289,7 +298,10 @@ def _scan(
     for channel, plane in enumerate(light):
         seen = plane
         if channel and any(shift):
-            seen = cv2.warpAffine(plane, move, plane.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+            seen = np.empty_like(plane)
+            cv2.warpAffine(
+                plane, move, plane.shape[::-1], seen, cv2.INTER_LANCZOS4, cv2.BORDER_REPLICATE
+            )
         noise = rng.standard_normal(plane.shape, np.float32)
         noise *= np.sqrt(COUNTS_PER_PHOTON * np.maximum(seen, 0) + READ_NOISE**2)
         image[channel] = np.clip(np.rint(seen + noise), 0, FULL_SCALE)

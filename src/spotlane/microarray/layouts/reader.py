@@ -13,8 +13,10 @@ from spotlane.microarray.layout import ADDRESS, BlockLayout, Layout
 from spotlane.microarray.layouts import atf
 from spotlane.microarray.layouts.plate import read_plates, row_number
 
-NAME_TITLES = ("gene", "gene name", "antigen", "protein", "peptide", "antibody", "analyte")
-NAME_TITLES += ("target", "probe", "sample", "sample name", "spot name", "content", "description")
+NAME_TITLES = (
+    *("gene", "gene name", "antigen", "protein", "peptide", "antibody", "analyte", "target"),
+    *("probe", "sample", "sample name", "spot name", "content", "description"),
+)
 COLUMNS = {
     "block": Column(int, ("subarray", "subgrid", "pin"), required=False),
     "row": Column(str, ("spot row",)),

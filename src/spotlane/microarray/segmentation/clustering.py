@@ -96,11 +96,11 @@ def _grey(enhanced: Enhanced, cells: Cells) -> NDArray[np.uint8]:
 
 def _cluster(enhanced: Enhanced, cells: Cells, alpha: float) -> Masks:
     """Split each cell on a pixel's row, column, squared distance from the centre and channels."""
-    row, column = np.indices(cells.own.shape[1:])
     spot = np.zeros_like(cells.own)
     for mask, planes, own, (x, y) in zip(spot, enhanced, cells.own, cells.centre, strict=True):
         if own.any():
-            place = [row[own], column[own], (row[own] - y) ** 2 + (column[own] - x) ** 2]
+            row, column = np.nonzero(own)
+            place = [row, column, (row - y) ** 2 + (column - x) ** 2]
             mask[own] = two_means(np.stack([*place, *planes[:, own]], 1), planes.sum(0)[own], alpha)
     return spot
 

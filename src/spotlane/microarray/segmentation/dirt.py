@@ -1,5 +1,7 @@
 """Finding dust and fibres on a spot: pixels far too bright for it, or of another colour."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -117,7 +119,7 @@ def _off_colour(
     """Fill `tint` with the SDs by which each listed pixel departs from the spot's colour."""
     last = side**2 - 1
     for i in range(count):
-        place = np.int64(places[i])
+        place: Any = np.int64(places[i])
         total = variance = across = down = 0.0
         clipped = False
         for c in range(len(colour)):
@@ -144,7 +146,7 @@ def _mark(
     side = len(dirt)
     for place in places[:count]:
         if suspicion[place] > FRINGE:
-            y, x = divmod(np.int64(place), side)
+            y, x = place // side, place % side
             for row in range(max(y - 1, 0), min(y + 2, side)):
                 for column in range(max(x - 1, 0), min(x + 2, side)):
                     dirt[y, x] |= suspicion[row * side + column] > 1

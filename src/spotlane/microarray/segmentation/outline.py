@@ -28,8 +28,12 @@ BASIS = np.cos(
 SAMPLES_PER_RADIUS = 12
 FIRST_EDGE, SAMPLES = 4, 24  # samples: an edge lies between a third of a radius and two radii
 EDGE_WIDTH = 0.25  # how far to either side of an edge the light is compared
+FAINT_EDGE = 6.0  # SDs of the background; the width shrinks for edges that are higher
 CENTRE_SPREAD = 0.2  # how far the grid is trusted to be from a spot's centre
 SEARCH = (0.35, 0.2, 0.12)  # how far from the curve an edge is sought, round by round
+# Pixels by which blur moves the edge of a domed spot in, and that of a ring out, however bright.
+RADIUS_ERROR = 0.2
+FADE = 0.85  # the share of its light that a ray keeps with each sample beyond its cell
 # The log-odds that one ray may give to its edge. Beyond it, texture limits more than noise does.
 SUREST_EDGE = 14.0
 # Light this many times the spot's level, plus so many SDs, is dirt and hides the edge.
@@ -82,19 +86,23 @@ def _trace(
     odds, edges = np.empty((SAMPLES, RAYS)), np.empty(RAYS)
     for n in range(len(blend)):
         x, y, step = centre[n, 0], centre[n, 1], radius[n] / SAMPLES_PER_RADIUS
-        width = max(EDGE_WIDTH * radius[n], 1.0)
-        pixels_per_edge = width * min(2 * np.pi * radius[n] / RAYS, 1.0)
         # The first look finds the centre. Only from there can a ring be told from dirt.
         for look in range(2):
             _sample_rays(blend[n], own[n], x, y, step, rays)
             level[n] = _brightest_ring(rays, ring)
             height = max(level[n], 1.0)
+            # A wide filter moves the edge of a ring out and that of a dome in. Light allows less.
+            sharpen = min(max(FAINT_EDGE / height, 0.4), 1.0) if look else 1.0
+            width = sharpen * max(EDGE_WIDTH * radius[n], 1.0)
+            pixels_per_edge = width * min(2 * np.pi * radius[n] / RAYS, 1.0)
             sureness = min(height**2 * pixels_per_edge / (2 * np.sqrt(correlation)), SUREST_EDGE)
             dirt = DIRT_RATIO * height + DIRT_SDS if look else np.inf
             _edge_odds(rays, height, dirt, np.exp(-step / width), sureness, odds)
             _fit_curve(odds, spread, (width / step / sureness) ** 2, edges, terms[n])
             for term in range(TERMS):
                 terms[n, term] *= step
+            trust = 1 / (1 + (RADIUS_ERROR / (spread[0] * radius[n])) ** 2)
+            terms[n, 0] = radius[n] + trust * (terms[n, 0] - radius[n])
             if not look:
                 x, y = x + terms[n, 1], y + terms[n, 2]
         _fill(terms[n], x, y, inside[n])
@@ -119,9 +127,9 @@ def _sample_rays(
             above = picture[row, column] * (1 - x) + picture[row, column + one] * x
             below = picture[row + one, column] * (1 - x) + picture[row + one, column + one] * x
             rays[j, k] = above * (1 - y) + below * y
-            # Past its cell a ray may only dim. Zeros there would draw an edge round any glare.
+            # Past its cell a ray fades out. Zeros there would draw an edge round any glare.
             if j and not own[row + np.uint64(y > 0.5), column + np.uint64(x > 0.5)]:
-                rays[j, k] = min(rays[j, k], rays[j - 1, k])
+                rays[j, k] = min(rays[j, k], FADE * rays[j - 1, k])
 
 
 @kernel

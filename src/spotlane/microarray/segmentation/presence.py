@@ -61,7 +61,7 @@ def assess_presence(cells: Cells, background: Background, model: SpotModel) -> P
     collar = cells.own & cells.discs(COLLAR[1]) & ~cells.discs(COLLAR[0])
     flooded = np.empty(len(disc), np.bool_)
     _find_flooded(blend, disc, collar, flooded)
-    return Presence(disc, evidence, flooded & (evidence >= TRACEABLE), blend)
+    return Presence(disc, evidence, flooded, blend)
 
 
 @kernel
