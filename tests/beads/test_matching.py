@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from spotlane import AnalysisError, InputError, beads
 from spotlane.beads.matching import Pattern, as_points, match_among, pair_nearest
 from spotlane.beads.matching.chance import lattice_share
-from spotlane.simulate import bead_patterns
+from spotlane.simulate import bead_patterns, scatter_beads
 
 
 def assert_matched(patterns, at_least=0.9, **options):
@@ -60,7 +60,7 @@ def test_a_repeated_pattern_is_ambiguous():
 
 def test_a_full_lattice_is_refused():
     grid = bead_patterns(0, beads=400, arrangement="square", filled=1).reference
-    with pytest.raises(AnalysisError):
+    with pytest.raises(AnalysisError, match="regular lattice"):
         beads.match(grid, grid)
 
 
@@ -153,3 +153,12 @@ def test_beads_listed_twice_do_no_harm(matcher):
     true = patterns.partner >= 0
     expected = patterns.reference[patterns.partner[true]]
     np.testing.assert_allclose(match.to_reference(patterns.query[true]), expected, atol=2)
+
+
+def test_packed_rafts_match_only_themselves():
+    rafts = [
+        scatter_beads(np.random.default_rng(seed), 400, (900, 900), 5, clumping=0.95)
+        for seed in range(4)
+    ]
+    assert beads.match(rafts[0], rafts[0][:250, ::-1]).pairs[:, 0].tolist() == list(range(250))
+    assert match_among([Pattern(xy) for xy in rafts[1:]], Pattern(rafts[0])) == []

@@ -49,7 +49,7 @@ def analyte_names(source: AnalyteSource, batches: int) -> list[str]:
 
 def _read_names(path: PathLike) -> list[tuple[int, str]]:
     rows = [row for row in read_cells(path) if row]
-    titles = {title_key(title) for title in ("analyte", *_ALIASES)}
+    titles = {title_key(title) for title in (*_COLUMNS, *_ALIASES)}
     if all(len(row) == 1 and title_key(row[0]) not in titles for row in rows):
         return [(number, name) for number, (name,) in enumerate(rows, 1)]
     if all(len(row) == 2 and row[0].isdecimal() for row in rows):

@@ -15,6 +15,7 @@ from spotlane.beads.matching import (
     Pattern,
     as_points,
     match_among,
+    refuse_full_lattice,
     within_footprint,
 )
 from spotlane.beads.measurement import measure_map
@@ -113,9 +114,11 @@ def _locate(maps: list[BeadMap], found: Beads, settings: DecodeSettings) -> tupl
             f"Only {count} beads were found, and it takes {FEWEST_BEADS} or more to place the "
             "image in its well. Check the focus and exposure, or use a wider view."
         )
-    matches = match_among([one.pattern for one in maps], Pattern(found.xy), settings.matcher)
+    seen = Pattern(found.xy)
+    matches = match_among([one.pattern for one in maps], seen, settings.matcher)
     matches = [(k, one) for k, one in matches if _explains(maps[k], one, found)]
     if not matches:
+        refuse_full_lattice(seen, "the image")
         which = "the map" if len(maps) == 1 else f"any of the {len(maps)} maps"
         raise AnalysisError(
             f"The image's {count:,} beads do not match {which}. Check that the map is this "

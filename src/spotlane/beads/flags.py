@@ -39,6 +39,6 @@ _EXPLANATIONS = {
     Flag.OUTLIER: "Far brighter or dimmer than its analyte's other beads. Not counted.",
     Flag.SATURATED: "Pixels reach the detector's ceiling, so the signal is too low.",
     Flag.FEW_BEADS: "The analyte has too few usable beads.",
-    Flag.INCONSISTENT: "The analyte's beads disagree, and another level fits them about as well, "
-    "or most of them were left out.",
+    Flag.INCONSISTENT: "The analyte's beads disagree: another level fits them about as well, "
+    "most of them are gone, or many are outliers.",
 }

@@ -20,6 +20,7 @@ from spotlane.beads.matching import (
     as_points,
     match_among,
     pair_nearest,
+    refuse_full_lattice,
 )
 from spotlane.beads.readings import SAME_BEAD, read_places
 from spotlane.beads.settings import EncodeSettings
@@ -78,11 +79,8 @@ def register(
     names = [_name(source, number) for number, source in enumerate(images, 1)]
     last_image = read_image(images[-1], settings)
     last = _find(last_image, settings, model, names[-1])
-    # Early pictures hold too few beads to tell their size and polarity from dirt's.
-    alike: dict[str, object] = {"radius": float(np.median(last.radius))}
-    if not last.hollow:
-        alike["polarity"] = "bright" if last.sign > 0 else "dark"
-    settings = settings.model_copy(update=alike)
+    refuse_full_lattice(Pattern(last.xy), names[-1])
+    settings = _like(last, settings)
 
     xy, radius, everyone = last.xy, last.radius, np.arange(len(last.xy))
     views, matches = [_View(everyone, last.confidence, everyone, last.signal)], []
@@ -107,16 +105,30 @@ def register(
         views.append(_View(detected, beads.confidence, measured, signal))
         matches.append(match)
 
-    shape = len(images), len(xy)
-    confidence, signals = np.zeros(shape, np.float32), np.full(shape, np.nan, np.float32)
-    hidden = np.zeros(shape, bool)
     # The last picture is asked about every place, since it may have missed a bead.
     signal = read_places(last_image, last, xy, radius).signal
     views[0] = _View(everyone, last.confidence, np.arange(len(xy)), signal)
-    for k, view in enumerate(reversed(views)):
-        confidence[k, view.detected], signals[k, view.measured] = view.confidence, view.signal
+    return Sightings(xy, radius, *_tabulate(views[::-1], len(xy)), matches[::-1], names, last_image)
+
+
+def _like(last: Beads, settings: EncodeSettings) -> EncodeSettings:
+    """Early pictures hold too few beads to tell their size and polarity from dirt's."""
+    known: dict[str, object] = {"radius": float(np.median(last.radius))}
+    if not last.hollow:  # a ring's signal may have either sign
+        known["polarity"] = "bright" if last.sign > 0 else "dark"
+    return settings.model_copy(update=known)
+
+
+def _tabulate(
+    views: list[_View], places: int
+) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_]]:
+    shape = len(views), places
+    confidence, signal = np.zeros(shape, np.float32), np.full(shape, np.nan, np.float32)
+    hidden = np.zeros(shape, bool)
+    for k, view in enumerate(views):
+        confidence[k, view.detected], signal[k, view.measured] = view.confidence, view.signal
         hidden[k, view.measured] = np.isnan(view.signal)
-    return Sightings(xy, radius, confidence, signals, hidden, matches[::-1], names, last_image)
+    return confidence, signal, hidden
 
 
 def _name(source: ImageSource, number: int) -> str:

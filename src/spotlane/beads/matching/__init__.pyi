@@ -6,6 +6,7 @@ from .pattern import Pattern as Pattern
 from .pattern import as_points as as_points
 from .search import match as match
 from .search import match_among as match_among
+from .search import refuse_full_lattice as refuse_full_lattice
 from .spectra import laplacian_spectra as laplacian_spectra
 from .spectra import learn_tolerances as learn_tolerances
 from .transform import Transform as Transform

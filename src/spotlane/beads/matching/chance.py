@@ -53,7 +53,7 @@ def within_footprint(pattern: Pattern, points: Points) -> Points:
 
 
 def log_odds(
-    reference: Pattern, placed: Points, residuals: Floats, noise: float, terms: int
+    reference: Pattern, placed: Points, paired: Points, residuals: Floats, noise: float, terms: int
 ) -> float:
     """The base-10 logarithm of the odds against any placement pairing so many beads by chance.
 
@@ -63,6 +63,7 @@ def log_odds(
     Args:
         reference: The pattern in which the query was placed.
         placed: The query's points in it.
+        paired: Those of them that have a partner.
         residuals: The distance within each pair.
         noise: Their standard deviation along one axis.
         terms: The transform's coefficients, each of which fits one pair for free.
@@ -73,10 +74,11 @@ def log_odds(
         return -np.inf
     # A fit draws its own pairs closer than it would bring fresh ones.
     reach = np.sort(residuals)[terms:] * np.sqrt(len(residuals) / (len(residuals) - terms))
-    shifts = int(np.clip(_TRIALS_PER_POINT * len(inside), _FEWEST_TRIALS, _MOST_TRIALS))
+    shifts = int(np.clip(_TRIALS_PER_POINT * len(paired), _FEWEST_TRIALS, _MOST_TRIALS))
+    # Chance is measured where the pairs are: one raft laid on another pairs nearly all its beads.
     chance = np.maximum(
         random_share(reference, np.maximum(reach, noise)),
-        lattice_share(reference, inside, _SHIFT_REACH * noise, shifts),
+        lattice_share(reference, paired, _SHIFT_REACH * noise, shifts),
     )
     chance = _CAUTION * chance / (1 + (_CAUTION - 1) * chance)
     share = np.arange(1, len(reach) + 1) / trials

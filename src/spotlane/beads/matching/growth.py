@@ -91,11 +91,11 @@ def grow(reference: Pattern, query: Pattern, guess: Guess) -> Match | None:
         if fit is None:
             return None
         on_trial = _TRIAL_REGION <= size < min(_GROWTH * _TRIAL_REGION, len(query))
-        if on_trial and _odds(reference, query.points[region], fit) < 0:
+        if on_trial and _odds(reference, query, region, fit) < 0:
             return None
         size *= _GROWTH
     residual = float(np.sqrt(np.mean(fit.residuals**2)))
-    return Match(fit.pairs, fit.transform, residual, _odds(reference, query.points, fit))
+    return Match(fit.pairs, fit.transform, residual, _odds(reference, query, outward, fit))
 
 
 def pair_nearest(reference: Pattern, placed: Points, reach: Floats | float) -> Indices:
@@ -142,6 +142,7 @@ def _fit(reference: Pattern, query: Pattern, pairs: Indices, mirrored: bool) -> 
     return _Fit(pairs, transform, residuals, noise)
 
 
-def _odds(reference: Pattern, points: Points, fit: _Fit) -> float:
+def _odds(reference: Pattern, query: Pattern, region: Indices, fit: _Fit) -> float:
+    placed, paired = (fit.transform.forward(query.points[k]) for k in (region, fit.pairs[:, 1]))
     terms = len(fit.transform.coefficients)
-    return log_odds(reference, fit.transform.forward(points), fit.residuals, fit.noise, terms)
+    return log_odds(reference, placed, paired, fit.residuals, fit.noise, terms)

@@ -5,6 +5,7 @@ fit, each that misses costs some, and a wrong guess is dropped after a handful.
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,8 @@ _CELL = 0.5
 # A partner is looked for within this many standard errors.
 _GATE = 3.0
 _LATTICE_TRIALS = 600
+# A lattice with more of its sites filled than this looks the same everywhere.
+FULLEST = 0.85
 
 
 class Target(NamedTuple):
@@ -51,8 +54,17 @@ class Target(NamedTuple):
         return int(np.clip(_WANTED / max(float(per_bead), _WANTED / _LONGEST), _SHORTEST, None))
 
 
-def file_in_cells(pattern: Pattern) -> Target:
-    """Prepare a reference for probing."""
+_targets: WeakKeyDictionary[Pattern, Target] = WeakKeyDictionary()
+
+
+def as_target(pattern: Pattern) -> Target:
+    """A reference prepared for probing, which is kept for as long as the pattern lives."""
+    if pattern not in _targets:
+        _targets[pattern] = _file_in_cells(pattern)
+    return _targets[pattern]
+
+
+def _file_in_cells(pattern: Pattern) -> Target:
     side = 1 << int(np.ceil(np.log2(np.sqrt(2 * len(pattern)) / _CELL)))
     scaled = pattern.points / (_CELL * pattern.spacing)
     column, row = (np.floor(axis).astype(np.int64) % side for axis in (scaled.real, scaled.imag))

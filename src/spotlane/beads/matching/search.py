@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from spotlane.beads.matching.growth import Match, grow
 from spotlane.beads.matching.pattern import FEWEST_BEADS, Guess, Indices, Pattern
+from spotlane.beads.matching.probe import FULLEST, as_target
 from spotlane.beads.matching.sequences import propose_sequences
 from spotlane.beads.matching.triangles import (
     FAIR,
@@ -74,6 +75,7 @@ def match(reference: ArrayLike | Pattern, query: ArrayLike | Pattern, **options:
         )
     found = match_among([known], seen, settings.matcher)
     if not found:
+        refuse_full_lattice(known, "the reference")
         raise AnalysisError(
             "The two patterns of beads agree no better than chance. Check that they show the "
             "same well, and that they overlap."
@@ -102,6 +104,15 @@ def match_among(
         if found and (best := found[0][1].log_odds) >= least:
             return [item for item in found if item[1].log_odds >= min(_RIVAL * best, best - least)]
     return []
+
+
+def refuse_full_lattice(pattern: Pattern, name: str) -> None:
+    """Say so if a pattern is too regular for any part of it to be recognised."""
+    if pattern.matchable and as_target(pattern).filled > FULLEST:
+        raise AnalysisError(
+            f"The beads of {name} fill a regular lattice, which looks the same everywhere. If "
+            "empty microwells were taken for beads, give the beads' radius or train a model."
+        )
 
 
 def _grow_distinct(reference: Pattern, query: Pattern, guesses: Iterable[Guess]) -> list[Match]:

@@ -12,12 +12,11 @@ come first: in a lattice, the first one that looks good is usually wrong.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from spotlane.beads.matching.pattern import USUAL_NOISE, Floats, Guess, Indices, Pattern, Points
-from spotlane.beads.matching.probe import Target, file_in_cells, probe
+from spotlane.beads.matching.probe import FULLEST, Target, as_target, probe
 from spotlane.kernels import in_chunks, kernel
 
 # Standard errors within which two shapes are the same.
@@ -36,12 +35,8 @@ _MOST_PER_BEAD = 8192
 # No shape lies further from 0 than this, with its tolerance.
 _WIDEST_SHAPE, _BINS = 2.0, 1024
 _FEWEST_SEEDS = 4
-# A lattice with more of its sites filled than this looks the same everywhere.
-_FULLEST = 0.85
 # Starting threads takes longer than the search of a smaller pattern.
 _THREADED_FROM = 4000
-
-_targets: WeakKeyDictionary[Pattern, Target] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -86,10 +81,8 @@ class _Shapes(NamedTuple):
 
 def propose_triangles(reference: Pattern, query: Pattern, effort: Effort) -> Iterator[Guess]:
     """The most promising guesses, best first."""
-    if reference not in _targets:
-        _targets[reference] = file_in_cells(reference)
-    target = _targets[reference]
-    if target.filled > _FULLEST:
+    target = as_target(reference)
+    if target.filled > FULLEST:
         return
     # A well-filled lattice repeats each shape all over, but it lacks few of a seed's neighbours.
     seeds = query.sample(max(_FEWEST_SEEDS, round(effort.seeds * (1 - target.filled) ** 3)))
