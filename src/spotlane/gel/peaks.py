@@ -21,8 +21,11 @@ LEAST_SMOOTHING = (0.6, 1.0)
 VALLEY = 0.15
 # Spikes, dust and bright scan lines are narrower or wider than this many times the usual band.
 NARROWEST, WIDEST = 0.55, 1.7
-# The background is taken from tiles of this many pixels a side, which hold several lanes.
-TILE = 96
+# Background and noise are measured in upright strips this many smoothing widths long, which takes
+# streaks and a lane's own smear away too. A strip's lowest value lies FLOOR deviations low.
+STRIP, FLOOR = 64, 1.9
+# In pure noise, the deviation that the share QUIET of the strips stay below is this much too low.
+QUIET, QUIET_TO_USUAL = 0.05, 1.35
 
 
 @dataclass(frozen=True)
@@ -51,41 +54,53 @@ class BandCentres:
 
 def find_band_centres(plane: NDArray[np.float32]) -> BandCentres:
     """Find the bright bands of an (H, W) plane whose lanes run from top to bottom."""
-    bands = _detect(plane, np.array(LEAST_SMOOTHING))
-    if len(bands.xy) and (bands.usual_size / 8 > LEAST_SMOOTHING).any():
-        bands = _detect(plane, np.maximum(bands.usual_size / 6, LEAST_SMOOTHING))
+    bands, noise = _detect(plane, np.array(LEAST_SMOOTHING))
+    if len(bands.xy):
+        # Smoothing to the bands' own size finds the most, but merges close lanes: so only at need.
+        faint = np.median(bands.height) < 3 * THRESHOLD * noise
+        sigma = np.maximum(bands.usual_size / ((4, 2.5) if faint else (8, 8)), LEAST_SMOOTHING)
+        if (sigma > 1.3 * np.array(LEAST_SMOOTHING)).any():
+            bands, _ = _detect(plane, sigma)
     if not len(bands.xy):
         return bands
     width = bands.size[:, 0] / bands.usual_size[0]
     return bands[(width > NARROWEST) & (width < WIDEST)]
 
 
-def _detect(plane: NDArray[np.float32], sigma: NDArray[np.float64]) -> BandCentres:
+def _detect(plane: NDArray[np.float32], sigma: NDArray[np.float64]) -> tuple[BandCentres, float]:
+    """The bands after Gaussian smoothing by sigma (x, y), and the noise that is left after it."""
     smooth = np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma[0], sigmaY=sigma[1]), np.float32)
-    smooth -= _lower_quartile(smooth)
-    # Bands never reach into the lowest values, so those show the noise: unless the gel is so full
-    # that they are the valleys between bands. Pixel noise then bounds it, allowing for some blur.
-    low, quartile = np.quantile(smooth[::7, ::3], [0.05, 0.25])
+    smooth -= cv2.morphologyEx(
+        smooth, cv2.MORPH_OPEN, np.ones((round(STRIP * sigma[1]) | 1, 1), np.uint8)
+    )
+    noise = _smoothed_noise(plane, smooth, sigma)
+    smooth -= np.float32(FLOOR * noise)
+
+    highest = cv2.dilate(smooth, np.ones((3, 3), np.uint8))
+    summits = np.flatnonzero((smooth > THRESHOLD * noise) & (smooth >= highest))
+    found = _centre_bands(smooth.ravel(), plane.shape[1], summits, noise)
+    found = found[np.isfinite(found).all(1)]
+    return BandCentres(found[:, :2], found[:, 2:4], found[:, 4]), noise
+
+
+def _smoothed_noise(
+    plane: NDArray[np.float32], smooth: NDArray[np.float32], sigma: NDArray[np.float64]
+) -> float:
+    """The deviation in the quietest strips, which on a full gel lie only in its margins.
+
+    It is at least what independent pixels would leave. In case the gel has no margins, it is at
+    most a few times that, or a small part of the bright bands' height.
+    """
     rough = np.diff(plane[1::16] - plane[:-1:16])
     white = MAD_TO_SIGMA * np.median(abs(rough)) / 2 / np.sqrt(4 * np.pi * sigma.prod())
-    noise = max(min((quartile - low) / 0.97, 3 * white), 1e-4 * smooth.max())
-    smooth -= np.float32(0.67 * noise)  # from the noise's lower quartile to its median
-
-    summits = (smooth > THRESHOLD * noise) & (
-        smooth >= cv2.dilate(smooth, np.ones((3, 3), np.uint8))
+    length = min(len(smooth), round(STRIP * sigma[1]))
+    strips = smooth[: len(smooth) // length * length, ::3].reshape(
+        -1, length, -(-smooth.shape[1] // 3)
     )
-    found = _centre_bands(smooth.ravel(), plane.shape[1], np.flatnonzero(summits), float(noise))
-    found = found[np.isfinite(found).all(1)]
-    return BandCentres(found[:, :2], found[:, 2:4], found[:, 4])
-
-
-def _lower_quartile(plane: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A smooth surface through the lower quartile of each tile."""
-    side = TILE // 4
-    rows, columns = (max(1, round(length / TILE)) for length in plane.shape)
-    sample = cv2.resize(plane, (columns * side, rows * side), interpolation=cv2.INTER_NEAREST)
-    tiles = np.quantile(sample.reshape(rows, side, columns, side), 0.25, axis=(1, 3))
-    return np.asarray(cv2.resize(tiles.astype(np.float32), plane.shape[::-1]), np.float32)
+    quiet = QUIET_TO_USUAL * np.quantile(strips.std(axis=1), QUIET)
+    rounding = 1e-5 * max(abs(plane[::16]).max(), smooth.max())  # all that a drawing has
+    most = max(4 * white, np.quantile(strips[:, ::4], 0.999) / 40)
+    return float(max(np.clip(quiet, white, most), rounding))
 
 
 @kernel

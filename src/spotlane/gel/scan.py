@@ -14,9 +14,11 @@ from spotlane.io.images import Image
 
 # Imagers take up to three or four channels of a blot too, so the count alone does not decide.
 FEWEST_DYES = 4
-# A run is recorded for hours: its image is this much taller than wide, or else holds this many
-# times its bands' thickness. A bench gel resolves less than half as many.
-TALL, RESOLVED = 1.8, 250
+# A run is recorded for hours: its image is this much taller than wide, or else it has room for
+# this many bands in a lane, or in all. A picture of a bench gel has room for less than half.
+TALL, RESOLVED, ROOM = 1.8, 300, 10_000
+# Specks on a blank blot must not pass for a scan's bands.
+FEWEST_BANDS = 100
 # A band's edges lie this much further apart than its half-height points.
 EDGE_TO_EDGE = 1.15
 
@@ -32,7 +34,10 @@ def is_scan(image: Image, settings: GelSettings | None = None) -> bool:
         return True
     total = image.pixels.sum(0, dtype=np.float32)
     bands = find_band_centres(-total if _bands_are_dark(total) else total)
-    return len(bands.xy) > 0 and bool(height > RESOLVED * bands.usual_size[1])
+    if len(bands.xy) < FEWEST_BANDS:
+        return False
+    across, down = (width, height) / bands.usual_size
+    return bool(down > RESOLVED or across * down > ROOM)
 
 
 def prepare_scan(image: Image, settings: GelSettings) -> Gel:
@@ -61,7 +66,9 @@ def prepare_scan(image: Image, settings: GelSettings) -> Gel:
 
 def find_scan_lanes(gel: Gel, settings: GelSettings) -> Gel:
     """Find the band centres of all dyes together, and track the lanes through them."""
-    total = gel.signal.sum(0)
+    # Each dye counts for all the light that it gave, which leaves the least noise.
+    light = np.ones(len(gel.signal)) if gel.crosstalk is None else gel.crosstalk.sum(1)
+    total = np.einsum("d,dhw->hw", light.astype(np.float32), gel.signal)
     bands = find_band_centres(total)
     width = float(EDGE_TO_EDGE * bands.usual_size[0]) if len(bands.xy) else None
     lanes = track_lanes(bands.xy, total.shape, settings.tracking, band_width=width)

@@ -5,7 +5,7 @@ channel to dye k, which is the dye that channel k is meant for; the diagonal is 
 """
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,11 +17,13 @@ from spotlane.kernels import in_chunks
 # More bands than this add time but no accuracy.
 MOST_BANDS = 1500
 # Bands of one dye lie within this angle of its colour, in radians.
-SAME_COLOUR = 0.08
+SAME_COLOUR = 0.12
 # A dye needs this many bands of its own, and this share of all.
 FEWEST_BANDS, LEAST_SHARE = 4, 0.01
-# A colour closer than this to a blend of the dyes found so far is co-migrating bands, not a dye.
-BLEND = 0.1
+# How many more groups of bands than channels are considered as dyes.
+SPARE_GROUPS = 4
+# If the least singular value of some colours is below this, one is a blend of the others.
+BLEND = 0.05
 # Unmixing by a matrix whose condition number is greater returns little but noise.
 WORST_CONDITION = 100.0
 
@@ -45,11 +47,13 @@ def estimate_crosstalk(planes: NDArray[np.float32], bands: BandCentres) -> Cross
     colours = axes[:, :, -1] * np.sign(axes[:, :, -1].sum(1, keepdims=True))
     impurity = strengths[:, -2] / np.maximum(strengths[:, -1], 1e-30)
 
-    dyes = []
-    for members in _colour_groups(colours):
+    groups = _colour_groups(colours)
+    typical = np.zeros((len(groups), len(planes)))
+    for colour, members in zip(typical, groups, strict=True):
         # A neighbour of another dye tints a band. The purest have none, or one of the same dye.
         purest = members[np.argsort(impurity[members])[: max(FEWEST_BANDS, len(members) // 4)]]
-        dyes.append(np.median(colours[purest], axis=0))
+        colour[:] = np.median(colours[purest], axis=0)
+    dyes = _pure_dyes(typical, np.array([len(members) for members in groups]))
 
     matrix = np.eye(len(planes))
     own = max(
@@ -82,20 +86,33 @@ def _colour_spreads(planes: NDArray[np.float32], bands: BandCentres) -> NDArray[
 
 
 def _colour_groups(colours: NDArray[np.float64]) -> list[NDArray[np.intp]]:
-    """The members of the largest groups of like unit vectors: at most one for each channel."""
-    alike = colours @ colours.T > np.cos(SAME_COLOUR)
+    """The members of the largest groups of like unit vectors, the largest first."""
+    cosines = colours @ colours.T
+    alike = cosines > np.cos(SAME_COLOUR)
     company = alike.sum(1)
-    unexplained = colours.copy()
-    groups = []
-    for _ in range(colours.shape[1]):
-        novelty = np.linalg.norm(unexplained, axis=1)
-        candidates = company * (novelty > BLEND + SAME_COLOUR)
-        if candidates.max(initial=0) < max(FEWEST_BANDS, LEAST_SHARE * len(colours)):
+    groups: list[NDArray[np.intp]] = []
+    while len(groups) < colours.shape[1] + SPARE_GROUPS:
+        if company.max(initial=0) < max(FEWEST_BANDS, LEAST_SHARE * len(colours)):
             break
-        groups.append(np.flatnonzero(alike[candidates.argmax()]))
-        direction = unexplained[groups[-1]].mean(0)
-        unexplained -= np.outer(unexplained @ direction, direction) / (direction @ direction)
+        centre = company.argmax()
+        groups.append(np.flatnonzero(alike[centre]))
+        company[cosines[centre] > np.cos(2 * SAME_COLOUR)] = 0
     return groups
+
+
+def _pure_dyes(colours: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Those of the groups' colours that are dyes, not blends such as dust or co-migrating bands.
+
+    Blends lie between the dyes, so the dyes are the well attested colours that span most volume.
+    """
+    for size in range(min(colours.shape), 0, -1):
+        choices = np.array(list(combinations(range(len(colours)), size)))
+        extents = np.linalg.svd(colours[choices], compute_uv=False)
+        distinct = extents[:, -1] > BLEND
+        if distinct.any():
+            merit = extents.prod(1) * np.sqrt(counts[choices]).prod(1)
+            return np.asarray(colours[choices[np.argmax(merit * distinct)]])
+    return colours
 
 
 def checked_crosstalk(values: ArrayLike, channels: int) -> NDArray[np.float64]:

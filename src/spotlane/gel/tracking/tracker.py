@@ -30,7 +30,7 @@ Tracking = Literal["comb", "annealing"]
 SCHEDULES: dict[Tracking, Schedule] = {
     # The comb leaves only local faults, and a hot start would melt what it got right.
     "comb": Schedule(hottest=0.5, stages=4, moves=2),
-    "annealing": Schedule(hottest=4.0, stages=60, moves=10),
+    "annealing": Schedule(hottest=3.0, stages=30, moves=10),
 }
 # Enough to follow the swing of the primer region, which fades within a tenth of the run.
 TIE_POINTS = 25
@@ -95,12 +95,13 @@ def track_lanes(
     if combs[0].evidence < MIN_EVIDENCE and (len(lanes.x) > FEW_LANES or held < 0.75):
         raise AnalysisError(NO_LANES)
 
+    schedule = schedule or SCHEDULES[tracking]
     if tracking == "comb":
-        lanes = anneal(lanes, many, space, schedule or SCHEDULES[tracking])
+        lanes = anneal(lanes, many, space, schedule)
     else:  # the whole comb then serves only to judge the result
         lanes = _track_middle(points, space.scatter)
-        lanes = anneal(lanes, many, space, schedule or SCHEDULES[tracking])
-        lanes = count_lanes(lanes, every)  # a lane may have no band in the middle scans
+        for seed in range(2):  # count again in between: a lane may be bare in the middle scans
+            lanes = count_lanes(anneal(lanes, many, space, schedule, seed), every)
     lanes = settle_lanes(lanes, many)
 
     confidence = lane_confidence(lanes, few, combs, space.scatter).round(3)
