@@ -87,6 +87,20 @@ def test_a_blank_picture_has_no_beads(kind, detector):
     assert table.columns == ["x", "y", "radius", "signal", "confidence"]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_noise_as_smooth_as_a_bead_is_still_blank(seed):
+    noise = np.random.default_rng(seed).normal(size=(400, 400))
+    assert beads.detect(cv2.GaussianBlur(noise, (0, 0), (0.7, 3)[seed % 2])).is_empty()
+
+
+def test_the_thread_count_changes_no_number(monkeypatch):
+    image, tables = simulate.bead_field(beads=1200, shape=(700, 700), radius=3).image, []
+    for threads in "13":
+        monkeypatch.setenv("SPOTLANE_THREADS", threads)
+        tables.append(beads.detect(image))
+    assert tables[0].equals(tables[1])
+
+
 def test_nan_padding_hides_no_bead_and_adds_none():
     padded = np.pad(FIELD.image.astype(float), 70, constant_values=np.nan)
     table = beads.detect(padded)

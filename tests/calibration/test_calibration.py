@@ -86,12 +86,12 @@ def test_nothing_is_extrapolated():
         pytest.approx(2),
     )
     assert list(rows["flag"]) == [
-        "below-lod",
-        "below-range",
+        "below_lod",
+        "below_range",
         "ok",
         "ok",
-        "above-range",
-        "no-signal",
+        "above_range",
+        "no_signal",
     ]
     assert list(rows["concentration"].round(6)) == [None, None, 5, 16, None, None]
     assert list(rows["limit"][1:]) == [1, None, None, 16, None]
@@ -122,7 +122,7 @@ def test_a_hook_is_caught_and_no_value_is_called_ok(replicates):
     result = calibrate(simulate.assay_plate(3, hook=6000, replicates=replicates).signals)
     assert set(result.curves["flag"]) == {"hook"}
     assert set(result.standards.filter(nominal=10_000)["flag"]) == {"hook"}
-    assert {"hook", "hook-risk"} <= set(result.concentrations["flag"])
+    assert {"hook", "hook_risk"} <= set(result.concentrations["flag"])
     assert quantified(result).is_empty()
     assert result.concentrations.filter(flag="hook")["concentration"].count() == 0
 
@@ -136,23 +136,23 @@ def test_a_mispipetted_standard_is_left_out():
 
 
 def test_flags_of_the_signals_carry_over():
-    flags = {"standard 1": "saturated", "blank 17": "faint", "sample 19": "saturated"}
+    flags = {"standard 1": "saturated", "blank 17": "absent", "sample 19": "saturated"}
     sound = quantified(calibrate(PLATE)).filter(SAMPLE != "sample 19").row(0, named=True)
     flags[sound["sample"]] = "dirty"
     result = calibrate(PLATE.with_columns(flag=SAMPLE.replace_strict(flags, default="ok")))
     assert set(result.standards.filter(~pl.col("used"))["sample"]) == {"standard 1"}
     rows = result.concentrations.filter(analyte=sound["analyte"])
     assert rows.filter(sample="sample 19")["flag", "concentration"].row(0) == ("saturated", None)
-    assert rows.filter(sample=sound["sample"])["flag"][0] == "doubtful-signal"
+    assert rows.filter(sample=sound["sample"])["flag"][0] == "doubtful_signal"
 
 
 @pytest.mark.parametrize(
     ("fault", "flag"),
     [
-        ({"signal": pl.lit(7.0)}, "no-response"),
-        ({"signal": 100 + (SIGNAL * 1e3).sin()}, "no-response"),
-        ({"signal": pl.lit(None)}, "too-few-standards"),
-        ({"concentration": pl.col("concentration").clip(0, 1)}, "too-few-standards"),
+        ({"signal": pl.lit(7.0)}, "no_response"),
+        ({"signal": 100 + (SIGNAL * 1e3).sin()}, "no_response"),
+        ({"signal": pl.lit(None)}, "too_few_standards"),
+        ({"concentration": pl.col("concentration").clip(0, 1)}, "too_few_standards"),
     ],
 )
 def test_a_failed_analyte_costs_only_itself(fault, flag):

@@ -17,7 +17,7 @@ from spotlane.io.tables import title_key
 from spotlane.progress import Stopwatch
 
 # The assays' flags that say only that a signal is low, as a blank's should be.
-SOUND_SIGNAL_FLAGS = ("ok", "absent", "empty", "faint", "dark")
+SOUND_SIGNAL_FLAGS = ("ok", "absent", "empty")
 _PARAMETERS = ("zero", "span", "midpoint", "slope", "asymmetry")
 _LIMITS = ("lod", "lloq", "uloq", "lowest", "highest")
 _CURVE_SCHEMA = {

@@ -24,10 +24,8 @@ ModelSource = BeadModel | str | PathLike[str] | None
 
 # Puts an SVM's margin of 1, where its sure cases begin, at a confidence of 0.95.
 LOG_ODDS_PER_MARGIN = 3.0
-# Among thousands of bumps of noise a few pass, but barely: a picture needs one sure bead.
-_SURE_LOG_ODDS = np.log(19)
-# The paper's features are relative to the typical bead, so noise would pass where there is none.
-_FEWEST_VOTERS = 3
+# A sure bead has a confidence of 0.95. This many voters show that a picture holds beads.
+_SURE_LOG_ODDS, _FEWEST_VOTERS = float(np.log(19)), 3
 
 
 @dataclass(frozen=True)
@@ -89,17 +87,18 @@ def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = N
     batch = None
     if model is None:
         xy, radius, log_odds = ring_scores(plane, kind, shipped_networks())
-        blank = not (log_odds > _SURE_LOG_ODDS).any()
+        least = _least_log_odds(kind, log_odds)
     else:
         xy, radius, features = described_candidates(plane, kind, model.detector)
         margins = model.margins(features)
         log_odds = LOG_ODDS_PER_MARGIN * margins.max(1)
         sized = kind.voters >= _FEWEST_VOTERS or settings.radius is not None
-        blank = model.detector == "ghosh" and not sized
+        # The paper's features are relative to the typical bead: without one, noise would pass.
+        least = np.inf if model.detector == "ghosh" and not sized else 0.0
         if model.machines[0].batch is not None:
             batch = np.array([machine.batch for machine in model.machines])[margins.argmax(1)]
 
-    chosen = np.flatnonzero((log_odds > 0) & picture.holds(xy) & (not blank))
+    chosen = np.flatnonzero((log_odds > least) & picture.holds(xy))
     light = measure_beads(plane, xy[chosen], radius[chosen], kind.sign, picture.valid, kind.hollow)
     # A lens-like bead can hold more light in its middle than its rim takes away.
     flip = -1 if kind.hollow and (light.signal < 0).sum() > len(chosen) / 2 else 1
@@ -116,6 +115,13 @@ def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = N
         picture.whole,
         None if batch is None else batch[chosen],
     )
+
+
+def _least_log_odds(kind: BeadKind, log_odds: NDArray[np.float64]) -> float:
+    """Among thousands of bumps of noise some pass, so doubtful beads need sure company."""
+    if not kind.voters or not (log_odds > _SURE_LOG_ODDS).any():
+        return np.inf
+    return 0.0 if kind.voters >= _FEWEST_VOTERS else _SURE_LOG_ODDS
 
 
 def described_candidates(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.beads.detection.rings import in_parts
 from spotlane.errors import InputError
 from spotlane.kernels import kernel
 
@@ -27,6 +28,9 @@ class Network:
     def __call__(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         """(n, outputs) from (n, inputs)."""
         values = np.ascontiguousarray(inputs, np.float32)
+        return np.concatenate(in_parts(lambda part: self._forward(values[part]), len(values)))
+
+    def _forward(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         for layer in self.layers[:-1]:
             values = np.maximum(_dense(values, layer), 0)
         return _dense(values, self.layers[-1])
@@ -72,8 +76,14 @@ def _dense(values: NDArray[np.float32], layer: NDArray[np.float32]) -> NDArray[n
         total = out[k]
         for j in range(len(total)):
             total[j] = layer[-1, j]
-        for i in range(values.shape[1]):
-            value, weights = values[k, i], layer[i]
+        # Four inputs at a time, which saves three in four trips to memory.
+        whole = values.shape[1] // 4 * 4
+        for i in range(0, whole, 4):
+            a, b, c, d = values[k, i], values[k, i + 1], values[k, i + 2], values[k, i + 3]
+            wa, wb, wc, wd = layer[i], layer[i + 1], layer[i + 2], layer[i + 3]
             for j in range(len(total)):
-                total[j] += value * weights[j]
+                total[j] += (a * wa[j] + b * wb[j]) + (c * wc[j] + d * wd[j])
+        for i in range(whole, values.shape[1]):
+            for j in range(len(total)):
+                total[j] += values[k, i] * layer[i, j]
     return out

@@ -4,6 +4,7 @@ The features are order statistics and Fourier amplitudes along each ring, in uni
 candidate's own contrast, so that turning, mirroring or brightening the image leaves them alone.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from spotlane.beads.detection.convergence import View, find_peaks
-from spotlane.kernels import kernel
+from spotlane.kernels import Outcome, kernel, map_threads
 
 # In radii. The shipped networks were trained on exactly these features.
 RINGS = np.array([0.2, 0.4, 0.6, 0.8, 1.0, 1.2, 1.45, 1.75, 2.1])
@@ -25,7 +26,9 @@ LIKENESS = slice(0, 2 * len(RINGS))
 
 # In radii: the pixels that place a centre, and the farthest that they may move it.
 _CENTRING_REACH, _CENTRING_LIMIT = 1.35, 0.5
-_CENTRING_ROUNDS = 2
+# A second round follows only a first that moved by more than this many radii.
+_CENTRING_ROUNDS, _SETTLED = 2, 0.04
+_PART = 512
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,24 @@ def ring_candidates(view: View, sign: int, most: int | None = None) -> RingCandi
     xy, strength = find_peaks(view, sign)
     strongest = np.argsort(-strength, kind="stable")[:most]
     xy, strength = xy[strongest], strength[strongest]
-    _centre(view.smooth, xy, view.radius, sign)
+    in_parts(lambda part: _centre(view.smooth, xy[part], view.radius, sign), len(xy))
     kept = distinct(xy, strength, _CENTRING_LIMIT * view.radius)
     xy, strength = xy[kept], strength[kept]
+    parts = in_parts(lambda part: _describe(view, sign, xy[part], strength[part]), len(xy))
+    features, level, contrast = map(np.concatenate, zip(*parts, strict=True))
+    radius = view.radius * float(view.zoom.mean())
+    return RingCandidates(view.to_image(xy), features, level, contrast, radius, sign)
 
+
+def in_parts(function: Callable[[slice], Outcome], count: int) -> list[Outcome]:
+    """Work through candidates on the threads, in parts that fit a cache; in one part if few."""
+    return map_threads(function, (slice(n, n + _PART) for n in range(0, max(count, 1), _PART)))
+
+
+def _describe(
+    view: View, sign: int, xy: NDArray[np.float64], strength: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:
+    """The features, level and contrast of candidates."""
     samples = np.float32(sign) * _sample(view.smooth, xy, view.radius * _OFFSETS)
     level = samples[:, _INNER].mean((1, 2))
     surroundings = np.sort(samples[:, _OUTER], axis=2)[:, :, _RANKS[1]].min(1)
@@ -72,9 +89,8 @@ def ring_candidates(view: View, sign: int, most: int | None = None) -> RingCandi
         np.minimum(margin, 2),
         strength,
     ]
-    features = np.column_stack([*_shape_features(rings), *circumstances]).astype(np.float32)
-    radius = view.radius * float(view.zoom.mean())
-    return RingCandidates(view.to_image(xy), features, level, contrast, radius, sign)
+    features = np.hstack([*_shape_features(rings), np.transpose(circumstances)], dtype=np.float32)
+    return features, level, contrast
 
 
 def distinct(
@@ -146,7 +162,10 @@ def _centre(plane: NDArray[np.float32], xy: NDArray[np.float64], radius: float, 
             new_y = y + (xx * pull_y - cross * pull_x) / determinant
             if (new_x - xy[k, 0]) ** 2 + (new_y - xy[k, 1]) ** 2 > (_CENTRING_LIMIT * radius) ** 2:
                 break
+            moved = max(abs(new_x - x), abs(new_y - y))
             x, y = new_x, new_y
+            if moved < _SETTLED * radius:
+                break
         xy[k, 0], xy[k, 1] = x, y
 
 

@@ -14,7 +14,7 @@ from spotlane.beads.settings import DetectionSettings
 SMALLEST_RADIUS, LARGEST_RADIUS, RUNG = 1.5, 150.0, 2**0.5
 _CANDIDATES_PER_RUNG = 120
 # The middle of a large image settles the vote, if it holds this many sure beads.
-_WINDOW, _QUORUM = 512, 20
+_WINDOW, _QUORUM = 400, 20
 # A size that differs by this ratio is looked for too, given these sure beads and share of votes.
 _RIVAL_SIZE, _RIVAL_VOTERS, _RIVAL_VOTES = 1.3, 8, 0.02
 SIGNS = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}
@@ -67,14 +67,16 @@ def judge_alone(candidates: RingCandidates, network: Network) -> Opinion:
     return Opinion(log_odds, core, core * np.exp(np.clip(outside, 0, 1) * (hollow > 0)), hollow > 0)
 
 
-def ladder(plane: Plane) -> Iterator[RingCandidates]:
-    """The strongest candidates of each size and polarity."""
-    pyramid, radius = Pyramid(plane), SMALLEST_RADIUS
-    while radius <= min(min(plane.shape) / 4, LARGEST_RADIUS):
-        view = view_at(pyramid, radius)
-        for sign in (1, -1):
-            yield ring_candidates(view, sign, _CANDIDATES_PER_RUNG)
-        radius *= RUNG
+def ladder(plane: Plane, radius: float | None = None) -> Iterator[RingCandidates]:
+    """The strongest candidates of each size and polarity, or of those that suit a known radius."""
+    pyramid, size = Pyramid(plane), SMALLEST_RADIUS
+    while size <= min(min(plane.shape) / 4, LARGEST_RADIUS):
+        # The core of a ring may be little over half of it.
+        if radius is None or radius / 2 < size < radius * RUNG:
+            view = view_at(pyramid, size)
+            for sign in (1, -1):
+                yield ring_candidates(view, sign, _CANDIDATES_PER_RUNG)
+        size *= RUNG
 
 
 def survey(plane: Plane, network: Network, settings: DetectionSettings) -> BeadKind:
@@ -91,7 +93,7 @@ def _elect(plane: Plane, network: Network, settings: DetectionSettings) -> BeadK
     radius, signs = settings.radius or SMALLEST_RADIUS, SIGNS[settings.polarity]
     kinds = [
         _count_votes(candidates, judge_alone(candidates, network))
-        for candidates in ladder(plane)
+        for candidates in ladder(plane, settings.radius)
         if len(candidates.xy)
     ]
     if settings.radius is not None:
@@ -116,9 +118,11 @@ def _count_votes(candidates: RingCandidates, opinion: Opinion) -> BeadKind:
     """Sure, large and strong candidates count most: fine dust often outnumbers the beads."""
     belief = probability(opinion.log_odds.astype(float))
     weight = belief**3 * candidates.contrast * opinion.core + np.finfo(float).tiny
-    core, radius, hollow = (
-        float(np.quantile(values, 0.5, weights=weight, method="inverted_cdf"))
-        for values in (opinion.core, opinion.radius, opinion.hollow.astype(float))
-    )
+    order = np.argsort(opinion.core, kind="stable")
+    typical = order[np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)]
+    core = float(opinion.core[typical])
+    hollow = bool(weight[opinion.hollow].sum() > weight.sum() / 2)
+    alike = opinion.hollow == hollow
+    radius = core * float(np.average((opinion.radius / opinion.core)[alike], weights=weight[alike]))
     voters = int((belief > 0.8).sum())
-    return BeadKind(core, candidates.sign, radius, hollow > 0, voters, float(weight.sum()))
+    return BeadKind(core, candidates.sign, radius, hollow, voters, float(weight.sum()))
