@@ -128,7 +128,7 @@ def _prepare(
     with watch.step("Reading the image"):
         image = turn_upright(read_image(source, settings), settings)
     with watch.step("Preparing the image"):
-        gel = (prepare_scan if is_scan(image) else prepare_bench)(image, settings)
+        gel = (prepare_scan if is_scan(image, settings) else prepare_bench)(image, settings)
     for channel in filter(None, (settings.ladder_channel, settings.control_channel)):
         channel_index(gel, channel)
     return image, rungs, settings, gel

@@ -9,14 +9,15 @@ DOUBTFUL_BELOW = 0.5
 class Flag(StrEnum):
     """Gravest first: a row's `flag` is the first that applies, and its `flags` lists them all."""
 
-    DOUBTFUL_LANE = "doubtful-lane"
+    DOUBTFUL_LANE = "doubtful_lane"
     SATURATED = "saturated"
     TRUNCATED = "truncated"
-    PULL_UP = "pull-up"
+    PULL_UP = "pull_up"
     UNSIZED = "unsized"
-    BORROWED_STANDARD = "borrowed-standard"
+    DOUBTFUL_LADDER = "doubtful_ladder"
+    BORROWED_STANDARD = "borrowed_standard"
     EXTRAPOLATED = "extrapolated"
-    BAD_CONTROL = "bad-control"
+    BAD_CONTROL = "bad_control"
     UNEVEN = "uneven"
     FAINT = "faint"
     DIFFUSE = "diffuse"
@@ -46,10 +47,11 @@ _EXPLANATIONS = {
     Flag.TRUNCATED: "Part of the band lies outside the image or beyond its lane's end.",
     Flag.PULL_UP: "It may be the echo of a much stronger band of another dye.",
     Flag.UNSIZED: "No lane of this tier fits the ladder, so there is no size.",
+    Flag.DOUBTFUL_LADDER: "The size rests on a lane that fits the ladder only loosely.",
     Flag.BORROWED_STANDARD: "The lane's own standard does not fit; other lanes gave the size.",
     Flag.EXTRAPOLATED: "The band ran outside the ladder's range, so its size is a guess.",
     Flag.BAD_CONTROL: "The lane's loading control is missing or saturated.",
-    Flag.UNEVEN: "Much of the volume lies in a small part of the lane, as with dust on the band.",
+    Flag.UNEVEN: "Over a tenth of the volume lies in bright specks, as with dust on the band.",
     Flag.FAINT: "The band barely stands out of the noise.",
     Flag.DIFFUSE: "It is more a smear than a band, so its borders and its size are vague.",
     Flag.OVERLAP: "The band runs into a neighbour, and they were parted at the dip between them.",

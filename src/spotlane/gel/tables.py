@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from spotlane.gel.amounts import loading, mass_per_volume
+from spotlane.gel.bands.finding import NARROW
 from spotlane.gel.bands.survey import ECHO, dye_share
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import DOUBTFUL_BELOW, Flag, flag_names
@@ -19,8 +20,8 @@ from spotlane.gel.sizing.scale import Sizing
 FAINT = 1.6
 # A band may be pull-up below this many times the share at which it is taken for one.
 MAYBE_ECHO = 1.5
-# On a bench gel, a band is diffuse if it is thicker than this share of its width and so many rows.
-DIFFUSE, SHARP_ROWS = 0.65, 10
+# On a bench gel, a band is diffuse if it is thicker than this share of its width.
+DIFFUSE = 0.65
 
 BAND_COLUMNS = pl.Schema(
     dict.fromkeys(("lane", "band", "channel"), pl.Int64())
@@ -83,9 +84,7 @@ def _measured(
         share = dye_share(lane.profile - lane.background, bands, lane.rows[0])
         doubts |= Flag.PULL_UP.bit * (share < MAYBE_ECHO * ECHO)
     else:
-        doubts |= Flag.DIFFUSE.bit * (
-            bands["thickness"] > max(DIFFUSE * 2 * aperture.core, SHARP_ROWS)
-        )
+        doubts |= Flag.DIFFUSE.bit * (bands["thickness"] > DIFFUSE * max(2 * aperture.core, NARROW))
     under = lane.background[channel, np.rint(y).astype(int) - lane.rows[0]]
     return {
         "lane": np.full(len(y), index + 1),
@@ -119,11 +118,14 @@ def _sized(gel: Gel, index: int, lane: LaneBands, sizing: Sizing) -> dict[str, N
 
 
 def _sizing_doubt(gel: Gel, index: int, sizing: Sizing) -> int:
-    if sizing.ladder is None or index in sizing.standards:
+    if sizing.ladder is None:
         return 0
     if sizing.scales[index] is None:
         return Flag.UNSIZED.bit
-    return Flag.BORROWED_STANDARD.bit * (gel.crosstalk is not None)
+    borrowed = gel.crosstalk is not None and index not in sizing.standards
+    return Flag.BORROWED_STANDARD.bit * borrowed | Flag.DOUBTFUL_LADDER.bit * (
+        index in sizing.doubtful
+    )
 
 
 def lane_table(gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing) -> pl.DataFrame:

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip
+from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip, floor
 from spotlane.kernels import kernel
 
 # A band's place in its lane. `top` and `bottom` bound it and `thickness` is the distance between
@@ -33,11 +33,14 @@ Bands = NDArray[np.void]
 # Stain and membrane are grainy in proportion to their brightness. With this much noise in the
 # curvature, a second band must reach about a tenth of the height of the band that it sits on.
 GRAIN = 0.004
-# Noise is never taken for less than this share of the gel's highest band: a background that is
-# clipped or compressed flat has none, and every step of one grey level would be a band.
-LEAST_NOISE = 0.0003
-# That least grows with the scale, as a background's mottle does: it doubles at an eighth of a lane.
-MOTTLE = 8.0
+# A background that is clipped or compressed flat shows no noise, and each step of one grey level
+# would be a band. So noise is at least this much, kept within these shares of the highest band.
+ROUNDING, ROUNDING_SHARES = 0.12, (0.00002, 0.0006)
+# Backgrounds are mottled, by about this share of the highest band at a sixth of a lane's width.
+# That is too coarse and patchy to measure along one lane, and it fades fast at finer scales.
+MOTTLE = 0.0006
+# The bands of a lane narrower than this, in pixels, are no thinner for it.
+NARROW = 40
 # A stretch is convex beyond so many deviations of the noise and this share of its height. A flat
 # top that a camera has sharpened into two horns stays below that.
 CONVEX, CONVEX_SHARE = 1.5, 0.025
@@ -47,6 +50,8 @@ LONGEST = 9
 CLEAR = 3.0
 # A band ends where its flank has flattened to this share of its steepest slope: 3 σ for a Gaussian.
 FLAT = 0.03
+# It ends at the latest this many half thicknesses beyond its steepest point.
+LONGEST_TAIL = 5.0
 # The mean |z| of a normal variable within 2.5 deviations, and the quartile of |z|.
 CLIP, CLIPPED_MEAN, QUARTILE = 2.5, 0.7724, 0.3186
 NOISE_SAMPLES = 600
@@ -71,7 +76,7 @@ class Relief:
         """Bands are from a fiftieth of their lane's width to about half as thick as it is wide."""
         width = 2 * strip.aperture.core
         scales = [max(1, round(width / 64))]
-        while scales[-1] < max(width / 7, 8):
+        while scales[-1] < max(width, NARROW) / 7:
             scales.append(2 * scales[-1])
         return cls(strip, np.array(scales), strip.agreed - floor(strip.agreed, width))
 
@@ -81,23 +86,20 @@ class Relief:
         return np.asarray(self.heights.max(axis=1) / (2 * self.strip.aperture.core), np.float64)
 
 
-def floor(profile: NDArray[np.float32], width: float) -> NDArray[np.float32]:
-    """A smoothed opening of (C, n) profiles: what is left when the thickest band is taken off."""
-    window = 2 * round(max(1.5 * width, 40)) + 1
-    opened = cv2.morphologyEx(
-        cv2.blur(profile, (5, 1)), cv2.MORPH_OPEN, np.ones((1, window), np.uint8)
-    )
-    return np.asarray(cv2.blur(opened, (window, 1)), np.float32)
-
-
 def find_bands(relief: Relief, threshold: float, highest: NDArray[np.float64]) -> Bands:
     """The bands of one lane, by channel and then from the top.
 
     `highest` (C,) is the brightness of the whole gel's highest band in each channel.
     """
     strip, scales = relief.strip, relief.scales
-    smooth, curvature = _scale_space(relief.heights, scales)
-    least = LEAST_NOISE * highest[:, None] * (2 * strip.aperture.core + MOTTLE * scales)
+    # The floor has corners of its own, so curvature is taken with it left in.
+    profile = strip.agreed - strip.agreed[:, :1]
+    smooth, curvature = _scale_space(profile, scales)
+    smooth -= (profile - relief.heights)[:, None]
+    width = 2 * strip.aperture.core
+    rounding = np.clip(ROUNDING, *np.outer(ROUNDING_SHARES, highest))
+    mottle = MOTTLE * np.outer(highest, np.minimum(6 * scales / max(width, NARROW), 1.3) ** 3)
+    least = width * (rounding[:, None] + mottle)
     noise = np.maximum(_noise(strip, curvature, scales), least + TINY)
     found = []
     for channel in range(len(smooth)):
@@ -189,12 +191,12 @@ def _find(
             continue
         half = (lower - upper) / 2
         least = 1.7 * min(half, 4.0 * scales[k])
-        top = _foot(smooth[k], upper, least, 4 * half, -1)
+        top = _foot(smooth[k], upper, least, LONGEST_TAIL * half, -1)
         if count and top < bands[count - 1, 2]:
             top = _dip(smooth[0], curvature[k], bands[count - 1, 0], upper + half)
             bands[count - 1, 2] = top
         bands[count, 0], bands[count, 1] = upper + half, top
-        bands[count, 2] = _foot(smooth[k], lower, least, 4 * half, 1)
+        bands[count, 2] = _foot(smooth[k], lower, least, LONGEST_TAIL * half, 1)
         bands[count, 3], bands[count, 4] = 2 * half, strength
         count += 1
     return bands[:count]

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.gel.lanes import Gel, Lane
+from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
 
 # A band's edges are soft: its signal reaches this many lane widths from the centre line.
@@ -23,6 +24,10 @@ COLUMN_PIXELS, FEWEST_COLUMNS, MOST_COLUMNS = 3.0, 3, 11
 COLUMNS_FOR_SHAPE = 5
 # Bands are tried at these slopes, and with their ends bent by these fractions of the lane's width.
 SLOPES, BOWS = np.linspace(-0.3, 0.3, 13), np.linspace(-0.15, 0.15, 7)
+# A cell holds a speck if it is this many times as bright as its row, and so many deviations more.
+SPECK_RATIO, SPECK_DEVIATIONS = 1.8, 6.0
+# Smoothing may move the floor by this many times what it usually does.
+LEDGE = 4.0
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,35 @@ class Strip:
         offsets = (core - core.mean(axis=1, keepdims=True)).reshape(-1, len(self.rows))
         offsets = cv2.blur(offsets, (int(8 * self.aperture.core) + 64, 1))
         return _consensus(core - offsets.reshape(core.shape))
+
+    @cached_property
+    def specks(self) -> NDArray[np.float32]:
+        """(C, n): the part of the profile that comes from cells far brighter than their row."""
+        specks = np.zeros_like(self.profile)
+        if self.aperture.columns < COLUMNS_FOR_SHAPE:
+            return specks
+        widths = np.diff(self.aperture.edges).astype(np.float32)[:, None]
+        rows_about = np.ones((1, 2 * round(self.aperture.core / 12) + 1), np.uint8)
+        for channel, cells in enumerate(self.cells / widths):
+            above = cells - floor(cells, 2 * self.aperture.core)
+            usual = np.sort(above[1:-1], axis=0)[self.aperture.columns // 2][None]
+            noise = MAD_TO_SIGMA * np.median(abs(above - usual)[:, ::4])
+            limit = SPECK_RATIO * cv2.dilate(abs(usual), rows_about) + SPECK_DEVIATIONS * noise
+            specks[channel] = ((above > limit) * (above - usual) * widths).sum(axis=0)
+        return specks
+
+
+def floor(profile: NDArray[np.float32], width: float) -> NDArray[np.float32]:
+    """A smoothed opening of (C, n) profiles: what is left when the thickest band is taken off."""
+    window = 2 * round(max(1.5 * width, 40)) + 1
+    opened = cv2.morphologyEx(
+        cv2.blur(profile, (5, 1)), cv2.MORPH_OPEN, np.ones((1, window), np.uint8)
+    )
+    # Smoothing evens out the ledges that bands leave on a slope, but must spare a real step.
+    change = np.subtract(cv2.blur(opened, (window, 1)), opened)
+    sample = abs(change[:, :: window // 4])
+    most = LEDGE * np.sort(sample)[:, sample.shape[1] // 2, None]
+    return np.asarray(opened + np.clip(change, -most, most), np.float32)
 
 
 def apertures(lanes: Sequence[Lane], tracks: NDArray[np.float64]) -> list[Aperture]:

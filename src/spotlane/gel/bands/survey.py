@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.gel.bands.finding import Relief, find_bands
+from spotlane.gel.bands.finding import NARROW, Relief, find_bands
 from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip, apertures, level
-from spotlane.gel.bands.volumes import LaneBands, measure_bands
+from spotlane.gel.bands.volumes import LaneBands, measure_bands, touching
 from spotlane.gel.lanes import Gel
 
 # Unmixing is never exact. Under a band of another dye, one lower than this share of it is its echo.
 ECHO = 0.08
-# Dirt leaves this share of its volume in a minority of columns, and what the rest see of it is
+# Dirt leaves this share of its volume in specks, and what most columns see of it is
 # below so many thresholds or thinner than this share of the lane's width.
-DIRT_STRAY, DIRT_STRENGTH, DIRT_THICKNESS = 0.5, 2.5, 0.08
+DIRT_STRAY, DIRT_STRENGTH, DIRT_THICKNESS = 0.4, 2.5, 0.08
+# At a step, the profile falls on one side by less than this share of its fall on the other.
+STEP = 0.25
 # A stripe goes on at this share of its height on both sides of the lane. Bands that touch do too,
-# so it must also be low beside the gel's highest band: the thicker it is, the less low.
-STRIPE_BESIDE, STRIPE_HEIGHT = 0.7, 0.1
+# so it must also be thick for the lane's width, and low beside the gel's highest band.
+STRIPE_BESIDE, STRIPE_THICKNESS, STRIPE_HEIGHT = 0.7, 0.25, 0.05
 
 
 def survey_lanes(
@@ -39,7 +42,7 @@ def survey_lanes(
             bands = bands[dye_share(relief.heights, bands, relief.strip.rows[0]) > ECHO]
         lane = measure_bands(relief.strip, bands)
         false = (lane.volume <= 0) | _is_dirt(lane, threshold)
-        false |= _is_stripe(relief.strip, lane, highest)
+        false |= _is_step(relief.strip, lane) | _is_stripe(relief.strip, lane, highest)
         if false.any():
             lane = measure_bands(relief.strip, lane.bands[~false], lane.covered)
         measured[index] = lane
@@ -62,15 +65,26 @@ def _is_dirt(lane: LaneBands, threshold: float) -> NDArray[np.bool_]:
     return np.asarray((lane.stray > DIRT_STRAY * lane.volume) & (weak | thin))
 
 
+def _is_step(strip: Strip, lane: LaneBands) -> NDArray[np.bool_]:
+    """The edge of a gel or of a smear. A shoulder looks the same, but leans on a neighbour."""
+    bands, last = lane.bands, len(strip.rows) - 1
+    smooth = cv2.blur(strip.agreed, (3, 1))
+    rows = np.rint([bands[name] - strip.rows[0] for name in ("y", "top", "bottom")]).astype(int)
+    peak, top, bottom = smooth[bands["channel"], np.clip(rows, 0, last)]
+    leans = np.where(top > bottom, *touching(bands))
+    low, high = np.minimum(top, bottom), np.maximum(top, bottom)
+    return np.asarray((peak - high < STEP * (peak - low)) & ~leans)
+
+
 def _is_stripe(strip: Strip, lane: LaneBands, highest: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Ripples of the background, such as a membrane's rim, which take no notice of the lane."""
     width, bands = 2 * strip.aperture.core, lane.bands
     stripe = np.zeros(len(bands), bool)
     if strip.aperture.columns < COLUMNS_FOR_SHAPE:
         return stripe
-    limit = STRIPE_HEIGHT * highest[bands["channel"]] * np.minimum(bands["thickness"], width)
-    for k in np.flatnonzero(lane.height < limit):
-        away = abs(strip.rows - bands["y"][k]) / max(bands["thickness"][k], 3)
+    low = lane.height < STRIPE_HEIGHT * highest[bands["channel"]] * width
+    for k in np.flatnonzero(low & (bands["thickness"] > STRIPE_THICKNESS * max(width, NARROW))):
+        away = abs(strip.rows - bands["y"][k]) / bands["thickness"][k]
         middle, flanks = away < 0.35, (away > 0.6) & (away < 1.1)
         cells = strip.cells[bands["channel"][k]]
         rise = cells[:, middle].mean(axis=1) - cells[:, flanks].mean(axis=1)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.gel.bands.finding import Bands, floor
-from spotlane.gel.bands.strips import Aperture, Strip
+from spotlane.gel.bands.finding import Bands
+from spotlane.gel.bands.strips import Aperture, Strip, floor
 from spotlane.gel.flags import Flag
 from spotlane.kernels import kernel
 
@@ -16,8 +16,8 @@ from spotlane.kernels import kernel
 OVERLAP, CUT_OFF = 0.3, 0.25
 # A band is saturated if this share of any of its rows is. One hot pixel in a wide lane is not.
 SATURATED = 0.05
-# Dust, or a band that fills only part of the lane, makes the columns disagree by this share.
-UNEVEN = 0.3
+# A band is uneven if this share of its volume lies in specks.
+UNEVEN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class LaneBands:
         bands: Where the bands are, by channel and then from the top.
         volume: Each band's signal above the background, summed.
         height: Its highest row above the background.
-        stray: The part of its volume that most columns of the lane do not share.
+        stray: The part of its volume that lies in specks.
         slope: How far it descends per pixel to the right.
         doubts: A bit mask of its flags.
         corrected: Whether a person has changed the lane's bands.
@@ -72,20 +72,17 @@ def measure_bands(
     first, profile = strip.rows[0], strip.profile
     spans = np.c_[bands["channel"], bands["top"] - first, bands["bottom"] - first]
     covered = np.zeros(profile.shape, bool) if covered is None else covered.copy()
-    background = _background(profile, strip.aperture.core, spans, covered)
+    background = _background(profile - strip.specks, strip.aperture.core, spans, covered)
 
     net = profile - background
     core = strip.cells[:, 1:-1]
-    dust = core.sum(axis=1) - strip.agreed
-    dust -= np.median(dust[:, :: 1 + len(strip.rows) // 200], axis=1, keepdims=True)
     across = strip.aperture.centres[1:-1]
     lean = np.einsum("cjr,j->cr", core, (across * len(across) / (across @ across)).astype("f4"))
     volume, height, border, stray, clipped, tilt = _describe(
-        net, dust, lean, strip.agreed, strip.clipped, spans
+        net, strip.specks, lean, strip.agreed, strip.clipped, spans
     ).T
 
-    touching = (np.diff(bands["channel"]) == 0) & (bands["top"][1:] <= bands["bottom"][:-1])
-    touches = np.r_[touching, False][: len(bands)] | np.r_[False, touching][: len(bands)]
+    touches = np.logical_or(*touching(bands))
     at_end = (spans[:, 1] <= 0) | (spans[:, 2] >= len(strip.rows) - 1)
     doubts = (
         Flag.SATURATED.bit * (clipped > SATURATED)
@@ -98,6 +95,13 @@ def measure_bands(
         strip.aperture, strip.rows, strip.x, profile, background, covered,
         bands, volume, height, stray, slope, doubts,
     )  # fmt: skip
+
+
+def touching(bands: Bands) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether each of a lane's sorted bands borders on another above it, and below it."""
+    joined = (np.diff(bands["channel"]) == 0) & (bands["top"][1:] <= bands["bottom"][:-1])
+    padded = np.concatenate([[False], joined, [False]])
+    return padded[: len(bands)], padded[1 : len(bands) + 1]
 
 
 def _background(

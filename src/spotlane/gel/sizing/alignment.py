@@ -5,7 +5,7 @@ scored by how little the migration per step of size changes from each pair of ru
 log odds against bands that lie at random, less a price for each rung or band that it leaves out.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from spotlane.gel.sizing.catalogue import Ladder
 from spotlane.kernels import kernel
+
+Floats = NDArray[np.float64]
 
 # Log odds for a change r in log migration rate: the highest of gain - (r / deviation)² / 2 over the
 # rows. Fragments of DNA run true; the sizes printed for stained proteins are rounded and rough.
@@ -22,6 +24,8 @@ PROTEIN = np.array([[1.9, 0.12], [1.1, 0.38], [-4.0, np.inf]])
 MISSING, MISSING_END, MISSING_FURTHER = 1.8, 1.2, 0.6
 EXTRA_FAINT, EXTRA_STRONG = 0.3, 2.5
 UPSIDE_DOWN = 3.0
+# The price of two rungs in one band, and how many of the closest pairs are tried so.
+MERGED, CLOSEST_PAIRS = 0.8, 3
 # Neighbouring rungs whose volumes are in the ratio of their masses, within this deviation of its
 # logarithm, gain this much; those that are not lose at most so much.
 MASS_DEVIATION, MASS_GAIN, MASS_LOSS = 0.4, 0.6, 1.0
@@ -58,20 +62,20 @@ class _Expectation:
         ways: 1 for small fragments at the bottom and -1 for the top, the likelier first.
     """
 
-    mobilities: list[NDArray[np.float64]]
-    odds: NDArray[np.float64]
+    mobilities: list[Floats]
+    odds: Floats
     ways: tuple[int, ...]
 
 
 def align(
-    y: NDArray[np.float64],
-    height: NDArray[np.float64],
-    volume: NDArray[np.float64],
+    y: Floats,
+    height: Floats,
+    volume: Floats,
     ladder: Ladder,
     *,
     time_scan: bool = False,
     pins: Mapping[int, int | None] | None = None,
-    model: NDArray[np.float64] | None = None,
+    model: Floats | None = None,
 ) -> Alignment:
     """Align `ladder` to bands at rising rows `y` (n,), surviving missing, merged and extra bands.
 
@@ -107,9 +111,7 @@ def align(
     return Alignment(used[bands], rungs, float(best - unused - PINNED * pinned))
 
 
-def _expectation(
-    ladder: Ladder, time_scan: bool, model: NDArray[np.float64] | None
-) -> _Expectation:
+def _expectation(ladder: Ladder, time_scan: bool, model: Floats | None) -> _Expectation:
     if model is not None:
         return _Expectation([model], NUCLEIC_ACID, (1 if model[-1] > model[0] else -1,))
     sizes = np.array(ladder.sizes, np.float64)
@@ -122,36 +124,56 @@ def _expectation(
 
 
 def _scores(
-    y: NDArray[np.float64],
-    extra: NDArray[np.float64],
-    bonus: NDArray[np.float64],
-    stain: NDArray[np.float64],
+    y: Floats,
+    extra: Floats,
+    bonus: Floats,
+    stain: Floats,
     expected: _Expectation,
-) -> NDArray[np.float64]:
+) -> Floats:
     """(bands, rungs): the score of the best alignment that pairs each band with each rung.
 
     `extra` (bands,) is the price of leaving each band out. For each pair, `bonus` is added to the
     score, and `stain` is its log volume per mass, which is about the same for all rungs.
     """
-
-    def chains(mobility: NDArray[np.float64], way: int, sense: int) -> NDArray[np.float64]:
-        bands, rungs = slice(None, None, way * sense), slice(None, None, sense)
-        along = y[bands].copy(), extra[bands].copy(), mobility[rungs].copy()
-        return _chains(
-            *along, bonus[bands, rungs].copy(), stain[bands, rungs].copy(), expected.odds
-        )
-
     through = np.full(bonus.shape, IMPOSSIBLE)
-    for way, price in zip(expected.ways, (0, UPSIDE_DOWN), strict=False):
-        for mobility in expected.mobilities:
-            forward = chains(mobility, way, 1)
-            if _finished(forward[0], extra[::way]) - price > through.max() - MARGIN:
-                joined = _join(forward, chains(mobility, way, -1))
-                through = np.maximum(through, joined[::way] - price)
+    pinned, with_masses = bonus.max(axis=1).clip(0).sum(), bool(np.isfinite(stain).all())
+    for way, turned in zip(expected.ways, (0, UPSIDE_DOWN), strict=False):
+        for rungs, column, merged in _mergers(expected.mobilities, bonus[::way], stain[::way]):
+            price, needed = turned + merged, through.max() - MARGIN
+            if pinned + flawless_score(min(rungs[1].shape), with_masses) - price < needed:
+                continue
+            given = [one.copy() for one in (y[::way], extra[::way], *rungs)]
+            forward = _chains(expected.odds, *given)
+            if _finished(forward[0], extra[::way]) - price > needed:
+                backward = _chains(expected.odds, *(np.flip(one).copy() for one in given))
+                through = np.maximum(through, _join(forward, backward)[::way, column] - price)
     return through
 
 
-def _finished(chains: NDArray[np.float64], extra: NDArray[np.float64]) -> float:
+def _mergers(
+    mobilities: Sequence[Floats], bonus: Floats, stain: Floats
+) -> Iterator[tuple[tuple[Floats, Floats, Floats], NDArray[np.int64], float]]:
+    """The ladder whole, and then with each of its closest pairs run together as one band.
+
+    Yields its mobility, bonus and stain, the place that each rung has in them, and a price.
+    """
+    every = np.arange(bonus.shape[1])
+    for mobility in mobilities:
+        yield (mobility, bonus, stain), every, 0.0
+    for mobility in mobilities if len(every) > 4 else ():
+        for j in np.argsort(abs(np.diff(mobility)), kind="stable")[:CLOSEST_PAIRS]:
+            place, fixed, dye = (np.delete(one, j + 1, axis=-1) for one in (mobility, bonus, stain))
+            place[j], fixed[:, j] = mobility[j : j + 2].mean(), bonus[:, j : j + 2].min(axis=1)
+            dye[:, j] = -np.log(np.exp(-stain[:, j : j + 2]).sum(axis=1))
+            yield (place, fixed, dye), every - (every > j), MERGED
+
+
+def flawless_score(pairs: int, with_masses: bool) -> float:
+    """The most that so many pairs can score. A trial that cannot catch up need not be run."""
+    return float((pairs - 2) * NUCLEIC_ACID[0, 0] + (pairs - 1) * MASS_GAIN * with_masses)
+
+
+def _finished(chains: Floats, extra: Floats) -> float:
     """The best score of a whole alignment, with what follows its last pair paid for."""
     after = np.arange(chains.shape[1])[::-1]
     rungs_left = np.where(after > 0, MISSING_END + MISSING_FURTHER * (after - 1), 0)
@@ -161,13 +183,8 @@ def _finished(chains: NDArray[np.float64], extra: NDArray[np.float64]) -> float:
 
 @kernel
 def _chains(
-    y: NDArray[np.float64],
-    extra: NDArray[np.float64],
-    mobility: NDArray[np.float64],
-    bonus: NDArray[np.float64],
-    stain: NDArray[np.float64],
-    odds: NDArray[np.float64],
-) -> NDArray[np.float64]:
+    odds: Floats, y: Floats, extra: Floats, mobility: Floats, bonus: Floats, stain: Floats
+) -> Floats:
     """(2, bands, rungs, STRIDE, STRIDE) for the step from pair (i - a - 1, j - b - 1) to (i, j).
 
     [0] is the best score of an alignment that ends with this step, and [1] the step's own part.
@@ -214,7 +231,7 @@ def _chains(
 
 
 @kernel
-def _join(forward: NDArray[np.float64], backward: NDArray[np.float64]) -> NDArray[np.float64]:
+def _join(forward: Floats, backward: Floats) -> Floats:
     """The best whole alignment through each pair, from chains grown from both ends."""
     _, bands, rungs, _, _ = forward.shape
     through = np.full((bands, rungs), IMPOSSIBLE)

@@ -43,11 +43,13 @@ class Sizing:
     Attributes:
         standards: The lanes that hold it, by the lane's index.
         scales: For every lane; None where its tier has no such lane.
+        doubtful: The lanes whose scale rests on a fit that is in doubt.
     """
 
     ladder: Ladder | None
     standards: dict[int, Standard]
     scales: tuple[Scale | None, ...]
+    doubtful: frozenset[int] = frozenset()
     warnings: tuple[str, ...] = ()
 
 
@@ -72,6 +74,7 @@ def size_lanes(
         return Sizing(None, {}, tuple(scales))
     channels = range(len(gel.channels)) if channel is None else [channel_index(gel, channel)]
     standards: dict[int, Standard] = {}
+    doubtful: set[int] = set()
     warnings = []
     for tier, members in tiers(gel).items():
         measured = {index: lanes[index] for index in members}
@@ -82,6 +85,7 @@ def size_lanes(
         found = max(verdicts, key=lambda verdict: (verdict.evidence, verdict.doubt is not None))
         standards |= {standard.lane: standard for standard in found.standards}
         if found.standards:
+            doubtful.update(members if found.doubt else ())
             for index, scale in _scales(measured, found.standards, ladder).items():
                 scales[index] = scale
         warnings += _warnings(found, f"tier {tier}" if len(members) < len(lanes) else "the gel")
@@ -90,12 +94,13 @@ def size_lanes(
         for index, choice in enumerate(choices)
         if choice.holds_ladder and index not in standards
     ]
-    return Sizing(ladder, standards, tuple(scales), tuple(warnings))
+    return Sizing(ladder, standards, tuple(scales), frozenset(doubtful), tuple(warnings))
 
 
 def _warnings(verdict: Verdict, where: str) -> list[str]:
     if verdict.standards:
-        return [f"{verdict.doubt}. Check its sizes on the image."] if verdict.doubt else []
+        advice = "Check its sizes on the image; ladder_lanes or review can confirm them."
+        return [f"{verdict.doubt}. {advice}"] if verdict.doubt else []
     return [
         f"{verdict.doubt or 'No lane fits the ladder'}, so the bands of {where} have no size. "
         "Check the ladder, name its lanes with ladder_lanes, or assign its bands in review."

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from spotlane.gel.bands.drawing import band_at
 from spotlane.gel.bands.volumes import LaneBands
-from spotlane.gel.sizing.alignment import Alignment, align
+from spotlane.gel.sizing.alignment import Alignment, align, flawless_score
 from spotlane.gel.sizing.catalogue import LADDERS, Ladder
 from spotlane.gel.sizing.ladders import FEWEST_RUNGS
 from spotlane.gel.sizing.smile import fill_from
@@ -29,11 +29,15 @@ LEAD = 1.5
 OVERRULE, OTHER_SIZE = 3.5, 0.08
 # Sample lanes of real gels reach log odds of about this by chance.
 BEYOND_CHANCE = 10.0
+# A short ladder cannot give so much, and is clear with this much for each rung.
+CLEAR_PER_RUNG = 1.4
 # The share of the ladder that a lane must show.
 LEAST_SHOWN = 0.4
 # Ladder lanes of one tier are copies of each other but for a stretch, within this factor, and a
-# residue of this share of the ladder's length. A copy has at least this share of the leader's odds.
-STRETCH, RESIDUE, COPY = 1.3, 0.02, 0.4
+# shift and a residue, within these shares of the ladder's length.
+STRETCH, SHIFT, RESIDUE = 1.3, 0.25, 0.0125
+# A copy has at least this share of the leader's log odds.
+COPY = 0.4
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,8 @@ class LadderSearch:
                 numbers = leader.lane + 1, rival.lane + 1
                 both = f"Lanes {min(numbers)} and {max(numbers)}"
                 return Verdict(doubt=f"{both} differ, but fit the ladder equally well")
-            if leader.score < min(BEYOND_CHANCE, 2.5 * self._needed):
+            clear = min(BEYOND_CHANCE, CLEAR_PER_RUNG * (len(self.ladder.sizes) - 2))
+            if self._odds(leader) < clear:
                 doubt = f"Lane {leader.lane + 1} fits the ladder only loosely"
         evidence = sum(np.inf if one.pinned else 1 + one.score for one in copies.values())
         return Verdict(tuple(copies.values()), evidence, doubt)
@@ -186,22 +191,27 @@ class LadderSearch:
         model[leader.rungs] = leader.y
         copy = self._standard(index, model=fill_from(model, np.log(self.ladder.sizes)))
         convincing = self._is_named(copy) or copy.score >= 1.5 * self._needed
-        return copy if convincing and self._fits(copy) and _repeats(copy, leader) else None
+        repeats = convincing and self._fits(copy) and _repeats(copy, leader)
+        return copy if repeats and (self._is_named(copy) or not self._better_ladder(copy)) else None
 
-    def _better_ladder(self, leader: Standard) -> str | None:
+    def _better_ladder(self, named: Standard) -> str | None:
         """The name of a known ladder that fits a lane far better, and would give other sizes."""
+        needed = max(named.score + OVERRULE, BEYOND_CHANCE)
+        bands = np.count_nonzero(self.lanes[named.lane].bands["channel"] == self.channel)
+        if flawless_score(int(bands), self.ladder.masses is not None) < needed:
+            return None
         rivals = [
             ladder if self.ladder.masses else replace(ladder, masses=None)
             for ladder in LADDERS.values()
             if (ladder.unit == "nt") == self.time_scan
         ]
-        tried = ((self._standard(leader.lane, ladder), ladder) for ladder in rivals)
+        tried = ((self._standard(named.lane, ladder), ladder) for ladder in rivals)
         best, ladder = max(tried, key=lambda pair: pair[0].score)
-        if best.score < max(leader.score + OVERRULE, BEYOND_CHANCE):
+        if best.score < needed:
             return None
-        _, mine, theirs = np.intersect1d(leader.bands, best.bands, return_indices=True)
+        _, mine, theirs = np.intersect1d(named.bands, best.bands, return_indices=True)
         ratios = (
-            np.array(self.ladder.sizes)[leader.rungs[mine]]
+            np.array(self.ladder.sizes)[named.rungs[mine]]
             / np.array(ladder.sizes)[best.rungs[theirs]]
         )
         # Sizes may be listed in kb, or in Da.
@@ -226,7 +236,10 @@ def _repeats(standard: Standard, leader: Standard) -> bool:
     if len(mine) < FEWEST_RUNGS or standard.score < min(COPY * leader.score, leader.score):
         return False
     own, other = standard.y[mine], leader.y[theirs]
+    shift, length = abs(own.mean() - other.mean()), np.ptp(leader.y)
     own, other = own - own.mean(), other - other.mean()
     stretch = own @ other / (other @ other)
     residue = np.sqrt(np.mean((own - stretch * other) ** 2))
-    return bool(1 / STRETCH < stretch < STRETCH and residue < RESIDUE * np.ptp(leader.y))
+    return bool(
+        1 / STRETCH < stretch < STRETCH and shift < SHIFT * length and residue < RESIDUE * length
+    )

@@ -1,0 +1,164 @@
+"""Finding and measuring bands on lanes that are given."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spotlane import gel
+from spotlane.gel.bands.strips import Aperture, straighten
+
+HEIGHT, WIDTH, BAND_WIDTH = 400, 100, 44
+LANE = gel.Lane(np.array([[50.0, 0], [50, HEIGHT - 1]]), BAND_WIDTH)
+ROWS, COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
+
+
+def band(y, height=2000, sigma=3.0, slope=0.0, bow=0.0, x=50, width=BAND_WIDTH):
+    across = (COLUMNS - x) / (width / 2)
+    along = ROWS - y - slope * (COLUMNS - x) - bow * (np.minimum(across**2, 1.5) - 1 / 3)
+    return height * np.exp(-(across**10) - 0.5 * (along / sigma) ** 2)
+
+
+def photo(light, seed=0, noise=30):
+    return (1000 + light + np.random.default_rng(seed).normal(0, noise, light.shape)).astype("f4")
+
+
+def bands_of(image, lanes=(LANE,), **options):
+    return gel.measure(image, lanes, **{"polarity": "bright"} | options).bands
+
+
+def test_straightening_sums_fractions_of_pixels_exactly():
+    signal = np.random.default_rng(0).random((2, 30, 40), np.float32)
+    track = np.linspace(15.2, 22.9, 30)
+    strip = straighten(gel.Gel(signal, ("a", "b")), track, Aperture(9.3, 7.1, 6.0))
+    pixel = np.arange(40)
+    right, left = track[:, None] + 7.1, track[:, None] - 9.3
+    share = np.clip(np.minimum(pixel + 0.5, right) - np.maximum(pixel - 0.5, left), 0, 1)
+    assert strip.profile == pytest.approx((signal * share).sum(axis=2), rel=1e-5)
+
+
+@given(
+    y=st.floats(80, 320), sigma=st.floats(1.2, 9), slope=st.floats(-0.2, 0.2), bow=st.floats(-4, 4)
+)
+@settings(max_examples=25)
+def test_a_band_of_any_shape_has_its_place_and_volume(y, sigma, slope, bow):
+    light = band(y, sigma=sigma, slope=slope, bow=bow)
+    found = bands_of(photo(light + 2.0 * ROWS + 3.0 * COLUMNS))
+    assert found["y"].to_list() == pytest.approx([y], abs=0.5)
+    assert found["volume"][0] == pytest.approx(light.sum(), rel=0.03)
+
+
+@given(gain=st.floats(0.2, 50), offset=st.floats(0, 5000), mirrored=st.booleans())
+@settings(max_examples=10)
+def test_gain_offset_and_mirroring_change_only_what_they_should(gain, offset, mirrored):
+    image = photo(band(100, slope=0.1) + band(220, 400, 5, slope=0.1))
+    lane = gel.Lane(np.array([[49.0, 0], [49, HEIGHT - 1]]), BAND_WIDTH) if mirrored else LANE
+    before = bands_of(image)
+    after = bands_of(gain * (image[:, ::-1] if mirrored else image) + offset, [lane])
+    assert after["y"].to_list() == pytest.approx(before["y"].to_list(), abs=0.02)
+    assert after["volume"].to_list() == pytest.approx(list(before["volume"] * gain), rel=2e-3)
+
+
+def test_dark_bands_have_positive_volumes():
+    light = band(150)
+    found = bands_of(9000 - photo(light), polarity="dark")
+    assert found["volume"].to_list() == pytest.approx([light.sum()], rel=0.02)
+
+
+def test_volumes_are_linear_over_a_hundredfold_range():
+    heights = [100, 300, 1000, 3000, 10000]
+    found = bands_of(photo(sum(band(60 + 70 * k, h) for k, h in enumerate(heights)), noise=15))
+    expected = [band(200, height).sum() for height in heights]
+    assert found["volume"].to_list() == pytest.approx(expected, rel=0.06)
+    assert found["share"].sum() == pytest.approx(1)
+
+
+def test_weak_sharp_bands_are_found_beside_one_five_hundred_times_as_high():
+    light = band(60, 50000) + sum(band(y, 100, 2) for y in range(150, 350, 25))
+    assert bands_of(photo(light, noise=5)).height == 9
+
+
+@pytest.mark.parametrize(("apart", "ratio"), [(2.8, 1.0), (3.3, 0.3), (4.0, 0.12)])
+def test_doublets_are_split(apart, ratio):
+    light = band(200) + band(200 + 3 * apart, 2000 * ratio)
+    found = bands_of(photo(light))
+    assert found["y"].to_list() == pytest.approx([200, 200 + 3 * apart], abs=1.5)
+    assert found["volume"].sum() == pytest.approx(light.sum(), rel=0.02)
+    assert found["share"][1] == pytest.approx(ratio / (1 + ratio), rel=0.2)
+    assert found["flag"][1] == "overlap"
+
+
+def test_a_clipped_band_is_one_band_and_flagged():
+    image = np.minimum(photo(band(120, 20000, 5) + band(280, 1500)), 4095).astype(np.uint16)
+    found = bands_of(image)
+    assert found["y"].to_list() == pytest.approx([120, 280], abs=0.5)
+    assert found["flag"].to_list() == ["saturated", "ok"]
+
+
+@pytest.mark.parametrize("blur", [0.1, 1.0, 2.5])
+def test_noise_of_any_grain_holds_no_band(blur):
+    for seed in range(4):
+        image = cv2.GaussianBlur(photo(band(200), seed, noise=200), (0, 0), blur)
+        assert bands_of(image).height == 1
+
+
+def test_steps_of_one_grey_level_are_no_bands():
+    ripple = (0.5 + 0.3 * np.sin(ROWS / 5)) * (ROWS > 250)
+    assert bands_of(np.rint(20 + band(120, 200) + ripple).astype(np.uint8)).height == 1
+
+
+def test_a_step_and_a_weak_stripe_across_the_gel_are_no_bands():
+    stripe = 50 * np.exp(-0.5 * ((ROWS - 200) / 8) ** 2)
+    assert bands_of(photo(band(100) + 800.0 * (ROWS > 300) + stripe)).height == 1
+
+
+def test_dust_is_no_band_and_spoils_none_unnoticed():
+    light = band(100, 600) + band(200, 600)
+    dusty = light.copy()
+    for y, x in [(98, 40), (212, 55), (300, 50), (340, 33)]:
+        dusty[y : y + 4, x : x + 4] += 9000
+    found = bands_of(photo(dusty))
+    assert found["flag"][0] == "uneven"
+    assert found.height == 2
+    assert found["flag"][1] == "uneven" or found["volume"][1] == pytest.approx(
+        light.sum() / 2, rel=0.1
+    )
+
+
+def test_a_band_on_a_smear_is_measured_above_it():
+    light = band(200, 1500)
+    found = bands_of(photo(light + band(200, 600, 90)))
+    assert found["volume"].to_list() == pytest.approx([light.sum()], rel=0.04)
+
+
+def test_touching_lanes_count_no_pixel_twice():
+    light = band(200, x=30, width=40) + band(200, 500, x=70, width=40)
+    lanes = [gel.Lane(np.array([[x, 0.0], [x, HEIGHT - 1]]), 40) for x in (70, 30)]
+    found = bands_of(photo(light), lanes)
+    assert found["x"].to_list() == pytest.approx([30, 70])
+    assert found["volume"].sum() == pytest.approx(light.sum(), rel=0.02)
+
+
+def test_a_band_cut_by_the_side_of_the_image_is_flagged():
+    lane = gel.Lane(np.array([[10.0, 0], [10, HEIGHT - 1]]), BAND_WIDTH)
+    assert bands_of(photo(band(200, x=10)), [lane])["flag"].to_list() == ["truncated"]
+
+
+def test_outlines_hold_their_bands():
+    light = band(200, slope=0.15)
+    result = gel.measure(photo(light), [LANE], polarity="bright")
+    mask = cv2.fillPoly(np.zeros(light.shape, np.uint8), np.rint(result.outlines).astype("i4"), 1)
+    assert light[mask > 0].sum() > 0.99 * light.sum()
+    assert mask.sum() < 30 * 1.6 * BAND_WIDTH
+
+
+@given(
+    top=st.floats(-50, 380), length=st.floats(20, 500), x=st.floats(0, 99), width=st.floats(1, 200)
+)
+@settings(max_examples=25)
+def test_any_lane_on_the_image_gives_finite_numbers(top, length, x, width):
+    lane = gel.Lane(np.array([[x, top], [99 - x, max(top, 0) + length]]), width)
+    found = bands_of(photo(band(10) + band(200) + band(392)), [lane])
+    assert np.isfinite(found.select("x", "y", "volume", "share", "height").to_numpy()).all()
+    assert ((found["top"] <= found["y"]) & (found["y"] < found["bottom"])).all()
