@@ -27,6 +27,7 @@ QUIET_CHROMIUM = [
 ]
 # Rings cost the most at 0.35, where they have just taken over from dots.
 ZOOMS = {"whole slide": None, "35%": 0.35, "100%": 1.0}
+PATIENCE_MS = 180_000
 MOVED_BLOCKS = (6, 14, 22, 30, 38)
 
 # Pans at 12 px a frame into parts not yet seen, and gives the frames drawn in each second.
@@ -79,6 +80,7 @@ def _in_browser(chromium: str, folder: Path) -> list[dict[str, object]]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
         page = browser.new_page(viewport=WINDOW)
+        page.set_default_timeout(PATIENCE_MS)
         report = folder / "report.html"
         rows = [
             ("report: file size", report.stat().st_size / 1e6, "MB"),
@@ -89,6 +91,8 @@ def _in_browser(chromium: str, folder: Path) -> list[dict[str, object]]:
         with review.serving(folder) as address:
             _first_picture(page, address)
             rows += [("review: first picture, from starting", time.perf_counter() - start, "s")]
+            page.wait_for_selector(".tools")
+            rows += [("review: ready to edit, from starting", time.perf_counter() - start, "s")]
             rows += _panning(page, "review")
             rows += [("review: moved block shown again", _moving(page, folder), "ms")]
     return [dict(zip(("measure", "value", "unit"), row, strict=True)) for row in rows]

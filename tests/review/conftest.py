@@ -102,7 +102,7 @@ class Screen:
     def open(self, address):
         self.module = "review" if address.startswith("http") else "report"
         self.page.goto(address)
-        self.page.wait_for_selector(".panel")
+        self.page.wait_for_selector("h1")
         self.settle()
 
     def settle(self):

@@ -1,5 +1,8 @@
 """Edits made with the mouse in a real browser reach the numbers on disk."""
 
+import base64
+
+import cv2
 import numpy as np
 import polars as pl
 import pytest
@@ -24,6 +27,11 @@ def saved(screen, path):
     return pl.read_csv(path, infer_schema_length=None)
 
 
+def pixels_of(data_address):
+    file = np.frombuffer(base64.b64decode(data_address.partition(",")[2]), np.uint8)
+    return cv2.imdecode(file, cv2.IMREAD_COLOR).astype(int)
+
+
 def xy(table, **where):
     return (table.filter(**where) if where else table)["x", "y"].to_numpy()
 
@@ -41,6 +49,11 @@ def test_a_block_is_dragged_shifted_and_placed_by_a_corner(screen, start):
     assert moved["signal_1"].to_numpy() == pytest.approx(was["signal_1"].to_numpy(), rel=0.1)
     assert xy(after, block=2) == pytest.approx(xy(before, block=2))
     assert (folder / "spots.gpr").read_bytes() != gpr
+    shown = screen.ask("[...viewer.tables.get('Spots').byName.get('signal_1').values]")
+    assert shown == pytest.approx(after["signal_1"].to_list(), rel=1e-4)
+    repaired = screen.ask("viewer.stage.canvas.toDataURL()")
+    afresh = "(viewer.overlay.refresh(), viewer.stage.paint(), viewer.stage.canvas.toDataURL())"
+    assert np.abs(pixels_of(repaired) - pixels_of(screen.ask(afresh))).max() < 64
 
     screen.type("ArrowUp")
     assert xy(saved(screen, folder / "spots.csv"))[2] == pytest.approx(first, abs=0.5)

@@ -5,7 +5,7 @@ import shutil
 import polars as pl
 import pytest
 
-from spotlane import InputError, runs
+from spotlane import InputError, batch, runs
 from spotlane.review.desk import Desk
 from spotlane.review.session import KEPT_RUNS, Session
 
@@ -58,16 +58,34 @@ def test_saving_never_overwrites_the_edits_of_another_review(run_folder):
     assert rejected(pl.read_csv(folder / "spots.csv")) == [1]
 
 
-def test_a_batch_keeps_a_sample_open_only_while_it_has_unsaved_edits(run_folder):
+def test_a_batch_closes_unused_samples_but_none_with_unsaved_edits(run_folder, monkeypatch):
+    monkeypatch.setattr("spotlane.review.desk.KEPT_SAMPLES", 1)
     desk = Desk(run_folder("batch"))
     first = desk.session(1)
     first.edit({"kind": "remove-lane", "lane": 1})
     second = desk.session(2)
     assert desk.unsaved() == ["first"]
     assert desk.session(1) is first
-    first.save()
-    assert desk.session(2) is second
-    assert desk.unsaved() == []
+    assert desk.session(2) is not second
+
+
+def test_the_totals_follow_a_sample_that_is_reviewed_on_its_own(run_folder):
+    folder = run_folder("batch")
+    before = pl.read_csv(folder / "signals.csv")
+    session = Desk(batch.sample_folders(folder)["second"]).session(1)
+    session.edit({"kind": "remove-lane", "lane": 6})
+    session.save()
+    assert len(pl.read_csv(folder / "signals.csv")) == len(before) - 1
+
+
+def test_the_saved_report_is_the_preview_until_the_run_is_open(run_folder):
+    folder = run_folder("gel")
+    desk = Desk(folder)
+    assert b'"name":"Bands"' in desk.preview(1)
+    desk.session(1)
+    assert desk.preview(1) is None
+    (folder / "report.html").write_text("changed")
+    assert Desk(folder).preview(1) is None
 
 
 def test_labelling_goes_on_where_it_stopped_and_keeps_added_columns(run_folder):

@@ -17,6 +17,7 @@ from .page import Page
 
 # Keeps a report small enough to email. A larger image is halved; review shows all its pixels.
 IMAGE_SAMPLES = 26_000_000
+DATA_OPENS = b'id="data">'
 
 
 def render_html(page: Page) -> bytes:
@@ -29,6 +30,12 @@ def render_html(page: Page) -> bytes:
         }
     )
     return assemble(page.title, ["report"], data)
+
+
+def packed_data(report: bytes) -> bytes:
+    """The packed page inside a report. Raises ValueError if it holds none."""
+    start = report.index(DATA_OPENS) + len(DATA_OPENS)
+    return base64.b64decode(report[start : report.index(b"<", start)], validate=True)
 
 
 def assemble(title: str, packages: Sequence[str], data: bytes = b"") -> bytes:

@@ -19,10 +19,12 @@ from spotlane.report.packing import Outline, describe_all, pack
 from spotlane.settings import explain
 
 from .desk import Desk
+from .difference import difference
 from .guard import Guard
 from .labelling import Label
 from .session import Session
 
+PACKED = "application/octet-stream"
 Model = TypeVar("Model", bound=BaseModel)
 Action = Callable[[Session, bytes], Outline]
 
@@ -48,6 +50,7 @@ def create_app(desk: Desk, token: str) -> ASGIApp:
     sample = [
         Route("/", lambda _: HTMLResponse(document)),
         Route("/samples", lambda _: _packed({"names": desk.names})),
+        Route("/preview", lambda request: _preview(desk, **request.path_params)),
         Route(tile, lambda request: _tile(desk, **request.path_params)),
         Route("/state", _endpoint(desk, lambda session, _: session.describe())),
         Route("/figures", _endpoint(desk, _figures)),
@@ -93,8 +96,9 @@ def _changing(make: Callable[[Session, Change], None]) -> Action:
         # Edits name lanes and blocks by number, so one from an outdated page could hit another.
         if change.revision != session.revision:
             raise InputError("This run was changed in another window. Reload this page.")
+        before = session.describe()
         make(session, change)
-        return session.describe()
+        return dict(difference(before, session.describe()))
 
     return action
 
@@ -107,6 +111,10 @@ def _label(session: Session, body: bytes) -> Outline:
     verdict = _parse(Verdict, body)
     session.labelling.label(verdict.candidate, verdict.label)
     return {}
+
+
+def _preview(desk: Desk, number: int) -> Response:
+    return Response(desk.preview(number) or pack({}), media_type=PACKED)
 
 
 def _tile(desk: Desk, number: int, channel: int, level: int, row: int, column: int) -> Response:
@@ -125,7 +133,7 @@ def _parse(model: type[Model], body: bytes) -> Model:
 
 
 def _packed(outline: Outline) -> Response:
-    return Response(pack(outline), media_type="application/octet-stream")
+    return Response(pack(outline), media_type=PACKED)
 
 
 def _explain(_: Request, error: Exception) -> Response:

@@ -6,7 +6,7 @@ import threading
 import time
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -31,20 +31,26 @@ def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
         port: The port on this computer; 0 takes a free one.
         open_browser: Whether to open the page in the default browser.
     """
-    with serving(folder, port) as address, suppress(KeyboardInterrupt):
+    desk = Desk(Path(folder))
+    with _serving(desk, port) as address, suppress(KeyboardInterrupt):
         announce(f"Review is at {address}")
-        announce("Press Ctrl+C here when you have finished.")
         if open_browser:
             webbrowser.open(address)
+        if not desk.is_batch:
+            desk.session(1)  # while the browser starts; and a failure is an error in the terminal
+        announce("Press Ctrl+C here when you have finished.")
         while True:
             time.sleep(1)  # unlike waiting on a lock, this can be interrupted on Windows too
 
 
-@contextmanager
-def serving(folder: PathLike, port: int = 0) -> Iterator[str]:
+def serving(folder: PathLike, port: int = 0) -> AbstractContextManager[str]:
     """Serve a run or a batch in the background while the context lasts, and give its address."""
+    return _serving(Desk(Path(folder)), port)
+
+
+@contextmanager
+def _serving(desk: Desk, port: int) -> Iterator[str]:
     with _listen(port) as listener:
-        desk = Desk(Path(folder))
         token = secrets.token_urlsafe(TOKEN_BYTES)
         config = uvicorn.Config(
             create_app(desk, token),

@@ -14,7 +14,7 @@ from spotlane.io.folder import read_record
 from spotlane.report.packing import Outline, describe_page
 from spotlane.report.page import Picture
 from spotlane.report.tiles import Pyramid
-from spotlane.runs import open_run
+from spotlane.runs import Run, open_run
 from spotlane.runs.edits import EDITS
 
 from .handles import describe_handles
@@ -32,8 +32,7 @@ class Session:
         self.lock = threading.Lock()
         self._study = study
         self._on_disk = _identity(folder)
-        self.run = open_run(folder)
-        self.page = self.run.page()
+        self._show(open_run(folder))
         picture = self.page.image
         if picture is None and self.run.assay in BEAD_ASSAYS:
             image = bead_image(self.run)
@@ -61,10 +60,9 @@ class Session:
     def describe(self) -> Outline:
         """The page, and what the editor needs beyond it."""
         return {
-            "page": describe_page(self.page),
+            **self._outline,
             "image": self.pyramid and self.pyramid.describe(),
             "assay": self.run.assay,
-            "handles": describe_handles(self.run),
             "revision": self.revision,
             "can_undo": bool(self.run.edits),
             "can_redo": bool(self._undone),
@@ -107,7 +105,12 @@ class Session:
         if run is None:
             run = self.run.with_edits(edits)
             self._recent.append(run)
-        self.run, self.page = run, run.page()
+        self._show(run)
+
+    def _show(self, run: Run) -> None:
+        page = run.page()
+        self._outline = {"page": describe_page(page), "handles": describe_handles(run)}
+        self.run, self.page = run, page
 
 
 def _identity(folder: Path) -> tuple[object, ...]:

@@ -63,7 +63,8 @@ export class Axis {
     const { low, high } = this;
     const decades = high - low;
     if (decades < 1) return roundSteps(10 ** low, 10 ** high, count);
-    const multiples = 3 * decades <= count + 1 ? [1, 2, 5] : 2 * decades <= count + 1 ? [1, 3] : [1];
+    const multiples =
+      3 * decades <= count + 1 ? [1, 2, 5] : 2 * decades <= count + 1 ? [1, 3] : [1];
     const values = [];
     for (let power = Math.floor(low); power <= high; power += Math.ceil(decades / count)) {
       values.push(...multiples.map((multiple) => Number(`${multiple}e${power}`)));

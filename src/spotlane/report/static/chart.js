@@ -19,7 +19,8 @@ export class Chart {
     const names = [...new Set(this.series.map(({ name }) => name))];
     // Beside flags or channels, whose colours mean something, any other series is plain.
     const meaningful = names.some((name) => viewer.colourOf(name));
-    const colour = (name, index) => viewer.colourOf(name) ?? (meaningful ? PLAIN : seriesColour(index));
+    const colour = (name, index) =>
+      viewer.colourOf(name) ?? (meaningful ? PLAIN : seriesColour(index));
     this.colours = new Map(names.map((name, index) => [name, colour(name, index)]));
     const points = this.series.filter(({ style }) => style === "points");
     this.crowding = Math.log10(points.reduce((sum, { x }) => sum + x.length, 1));
@@ -181,7 +182,11 @@ export class Chart {
     }
     if (!best) return null;
     const { series, index } = best;
-    return { ...best, table: this.viewer.tables.get(series.table), row: series.rows?.[index] ?? index };
+    return {
+      ...best,
+      table: this.viewer.tables.get(series.table),
+      row: series.rows?.[index] ?? index,
+    };
   }
 
   hover(event) {
@@ -189,9 +194,10 @@ export class Chart {
     this.canvas.style.cursor = point?.table ? "pointer" : "";
     if (!point) return hideTooltip();
     const { series, index, table, row } = point;
-    const values = [[this.x_label || "x", series.x], [this.y_label || "y", series.y]].map(
-      ([label, values]) => [el("dt", {}, label), el("dd", {}, formatNumber(values[index]))],
-    );
+    const values = [
+      [this.x_label || "x", series.x],
+      [this.y_label || "y", series.y],
+    ].map(([label, values]) => [el("dt", {}, label), el("dd", {}, formatNumber(values[index]))]);
     showTooltip(event, table ? table.card(row) : [el("b", {}, series.name), el("dl", {}, values)]);
   }
 

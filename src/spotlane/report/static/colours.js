@@ -12,15 +12,38 @@ const SERIES = ["#2379bd", "#e07b1a", "#2c9a62", "#c94277", "#7d5cc6", "#8a6d4b"
 const GOLDEN_ANGLE = 137.508;
 
 // Red and green come first because that is how two-colour arrays have always been shown.
-const TINTS = [[1, 0, 0], [0, 1, 0], [0, 0.4, 1], [1, 0.85, 0], [1, 0, 1], [0, 1, 1]];
-const PHOTOGRAPH_TINTS = [[1, 0, 0], [0, 1, 0], [0, 0, 1]];
+const TINTS = [
+  [1, 0, 0],
+  [0, 1, 0],
+  [0, 0.4, 1],
+  [1, 0.85, 0],
+  [1, 0, 1],
+  [0, 1, 1],
+];
+const PHOTOGRAPH_TINTS = [
+  [1, 0, 0],
+  [0, 1, 0],
+  [0, 0, 1],
+];
 // The longest wavelength, in nanometres, that is shown in each tint. Near-infrared imagers show
 // their 700 channel in red and their 800 channel in green.
-const WAVELENGTH_TINTS = [[500, 2], [570, 1], [610, 3], [750, 0], [900, 1]];
+const WAVELENGTH_TINTS = [
+  [500, 2],
+  [570, 1],
+  [610, 3],
+  [750, 0],
+  [900, 1],
+];
 const SHORTEST_WAVELENGTH = 350;
 
 // Stops along a scale from dark blue to yellow whose lightness rises evenly.
-const HEAT = [[38, 24, 95], [40, 96, 160], [30, 155, 150], [120, 200, 100], [250, 235, 90]];
+const HEAT = [
+  [38, 24, 95],
+  [40, 96, 160],
+  [30, 155, 150],
+  [120, 200, 100],
+  [250, 235, 90],
+];
 
 export const doubtColour = (index) => DOUBTS[index % DOUBTS.length];
 export const plainColour = (index) => PLAIN_LAYERS[index % PLAIN_LAYERS.length];

@@ -19,7 +19,10 @@ function slider(label, value, change, describe) {
 function limits(picture, channels) {
   const [first] = channels;
   // A slider moves by the square root, which leaves room for the faint end.
-  return [["Background", "black"], ["Strongest", "white"]].map(([label, end]) =>
+  return [
+    ["Background", "black"],
+    ["Strongest", "white"],
+  ].map(([label, end]) =>
     slider(
       label,
       Math.sqrt(first[end]),
@@ -53,7 +56,12 @@ function toneControls(picture) {
   // Gamma runs from 1/4 to 4, with 1 in the middle.
   const place = 0.5 + Math.log2(picture.gamma) / 4;
   return [
-    slider("Gamma", place, (to) => set({ gamma: 16 ** (to - 0.5) }), () => picture.gamma.toFixed(2)),
+    slider(
+      "Gamma",
+      place,
+      (to) => set({ gamma: 16 ** (to - 0.5) }),
+      () => picture.gamma.toFixed(2),
+    ),
     checkbox("Invert", picture.paleBackground !== picture.outline.dark, (invert) =>
       set({ paleBackground: invert !== picture.outline.dark }),
     ),

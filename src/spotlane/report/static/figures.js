@@ -46,7 +46,14 @@ function heatMap({ values, shape: [rows, columns], label, log }) {
   const ramp = el("span.ramp");
   const stops = [0, 0.25, 0.5, 0.75, 1].map((share) => `rgb(${heatColour(share).join(" ")})`);
   ramp.style.background = `linear-gradient(to right, ${stops})`;
-  const scale = el("div.legend", {}, formatNumber(low), ramp, formatNumber(high), el("span", {}, label));
+  const scale = el(
+    "div.legend",
+    {},
+    formatNumber(low),
+    ramp,
+    formatNumber(high),
+    el("span", {}, label),
+  );
   return [proportion(canvas, columns, rows), scale];
 }
 
@@ -129,7 +136,12 @@ const KINDS = {
 
 export function card(figure, viewer) {
   const wide = figure.wide || figure.kind === "gallery" || figure.kind === "charts";
-  const caption = el("figcaption", {}, el("h3", {}, figure.title), el("p.muted", {}, figure.caption));
+  const caption = el(
+    "figcaption",
+    {},
+    el("h3", {}, figure.title),
+    el("p.muted", {}, figure.caption),
+  );
   const narrow = figure.shape && figure.shape[0] > TALL * figure.shape[1];
   const tag = wide ? "figure.wide" : narrow ? "figure.narrow" : "figure";
   return el(tag, {}, caption, KINDS[figure.kind](figure, viewer));

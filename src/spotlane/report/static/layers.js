@@ -13,7 +13,7 @@ const LABEL_HEIGHT = 15;
 
 class Layer {
   constructor(outline, table, order, count) {
-    Object.assign(this, outline, { table, count });
+    Object.assign(this, outline, { table, count, colours: new Array(count) });
     this.groups = this.groupByColour(plainColour(order));
   }
 
@@ -43,9 +43,31 @@ class Layer {
         const doubt = column === table?.flag && table?.isDoubtful(row);
         groups.set(value, { shapes: [], colour, doubt });
       }
-      groups.get(value).shapes.push(shape);
+      const group = groups.get(value);
+      group.shapes.push(shape);
+      this.colours[shape] = group.colour;
     }
     return [...groups.values()].sort((a, b) => Boolean(a.doubt) - Boolean(b.doubt));
+  }
+
+  /** The corners of the shapes that differ from an earlier layer's, before and after. */
+  changesFrom(earlier) {
+    const corners = [];
+    for (let shape = 0; shape < this.count; shape++) {
+      if (this.colours[shape] === earlier.colours[shape] && this.isSame(earlier, shape)) continue;
+      corners.push(...this.corners(shape), ...earlier.corners(shape));
+    }
+    return corners;
+  }
+
+  corners(shape) {
+    const [left, top, right, bottom] = this.bounds(shape);
+    return left <= right
+      ? [
+          [left, top],
+          [right, bottom],
+        ]
+      : [];
   }
 
   draw(context, view) {
@@ -65,7 +87,10 @@ class Layer {
 
 /** Stroke the current path so that it shows on any background. */
 export function strokeWithHalo(context, ratio, colour = SELECTED) {
-  for (const [style, width] of [[HALO, 3.5], [colour, 1.5]]) {
+  for (const [style, width] of [
+    [HALO, 3.5],
+    [colour, 1.5],
+  ]) {
     context.strokeStyle = style;
     context.lineWidth = width * ratio;
     context.stroke();
@@ -103,6 +128,12 @@ class Circles extends Layer {
     const [x, y] = this.xy.subarray(2 * shape);
     const size = (this.radius[shape] * scale || 0) + margin;
     context.arc(left + x * scale, top + y * scale, size, 0, 2 * Math.PI);
+  }
+
+  isSame({ xy, radius }, shape) {
+    const centred =
+      xy[2 * shape] === this.xy[2 * shape] && xy[2 * shape + 1] === this.xy[2 * shape + 1];
+    return centred && Object.is(radius[shape], this.radius[shape]);
   }
 
   bounds(shape) {
@@ -163,6 +194,11 @@ class Lines extends Layer {
     if (this.closed) context.closePath();
   }
 
+  isSame(earlier, shape) {
+    const [before, now] = [earlier, this].map((layer) => layer.vertices(shape).flat());
+    return before.length === now.length && now.every((at, index) => Object.is(at, before[index]));
+  }
+
   bounds(shape) {
     return this.boxes[shape];
   }
@@ -218,7 +254,8 @@ class Labels {
     const key = (x, y) => Math.floor(y / cell) * 4096 + Math.floor(x / cell);
     this.text.forEach((text, index) => {
       let x = (left + this.xy[2 * index] * scale) / ratio;
-      const y = (top + this.xy[2 * index + 1] * scale) / ratio - (this.beside ? 0 : LABEL_HEIGHT - 2);
+      const y =
+        (top + this.xy[2 * index + 1] * scale) / ratio - (this.beside ? 0 : LABEL_HEIGHT - 2);
       const inView = x > 0 && y > 0 && x < width / ratio && y < height / ratio;
       if (!text || !inView || taken.has(key(x, y))) return;
       const half = context.measureText(text).width / 2 + 3;

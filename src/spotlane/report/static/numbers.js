@@ -4,7 +4,7 @@ const SIGNIFICANT_DIGITS = 4;
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
-export const formatCount = (count) => count.toLocaleString("en-US");
+export const formatCount = new Intl.NumberFormat("en-US").format;
 
 /** A measurement to four digits, but never with its whole part rounded. NaN is left blank. */
 export function formatNumber(value) {

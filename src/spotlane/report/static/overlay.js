@@ -1,17 +1,22 @@
 // All layers together. They are drawn into patches of the screen that are kept while panning, so a
 // frame costs a few copies however many shapes there are.
 
+import { boundsOf } from "report/layers.js";
+import { clamp } from "report/numbers.js";
+
 const PATCH = 384;
 const KEPT_PATCHES = 200;
 // In CSS pixels: how far from a shape the pointer still finds it.
 const REACH = 4;
+// In CSS pixels: how far the ink of a stroke or a dot reaches past its shape.
+const INK = 3;
 
 export class Overlay {
   constructor() {
     this.on = true;
     this.layers = [];
     this.patches = new Map();
-    this.scale = NaN;
+    this.drawnAt = {};
   }
 
   /** Show new layers. Those of a name already known stay on or off as they were. */
@@ -19,8 +24,26 @@ export class Overlay {
     for (const layer of layers) {
       layer.visible = this.layers.find(({ name }) => name === layer.name)?.visible ?? layer.visible;
     }
+    const before = this.shapes;
     this.layers = layers;
-    this.refresh();
+    const now = this.shapes;
+    const alike = (layer, index) =>
+      ["kind", "count"].every((key) => layer[key] === before[index][key]);
+    if (now.length !== before.length || !now.every(alike)) return this.refresh();
+    // An edit changes few shapes, and drawing all again would take longer than measuring it did.
+    this.repair(boundsOf(now.flatMap((layer, index) => layer.changesFrom(before[index]))));
+  }
+
+  /** Draw a box of the image, [left, top, right, bottom], again in the patches that hold it. */
+  repair(box) {
+    const { scale, ratio } = this.drawnAt;
+    for (const patch of this.patches.values()) {
+      const [left, top, right, bottom] = box.map((at, side) => {
+        const origin = (side % 2 ? patch.row : patch.column) * PATCH;
+        return clamp(Math.round(at * scale + (side < 2 ? -INK : INK) * ratio) - origin, 0, PATCH);
+      });
+      if (left < right && top < bottom) this.paint(patch, left, top, right - left, bottom - top);
+    }
   }
 
   refresh() {
@@ -34,8 +57,8 @@ export class Overlay {
   /** While `zooming`, the patches of the last scale are stretched instead of drawn again. */
   draw(context, view, zooming) {
     if (!this.on) return;
-    if (zooming && view.scale !== this.scale && this.patches.size) {
-      const side = (PATCH * view.scale) / this.scale;
+    if (zooming && view.scale !== this.drawnAt.scale && this.patches.size) {
+      const side = (PATCH * view.scale) / this.drawnAt.scale;
       for (const { canvas, row, column } of this.patches.values()) {
         context.drawImage(canvas, view.left + column * side, view.top + row * side, side, side);
       }
@@ -49,25 +72,43 @@ export class Overlay {
   }
 
   drawPatches(context, view) {
-    if (view.scale !== this.scale || this.patches.size > KEPT_PATCHES) this.refresh();
-    this.scale = view.scale;
+    if (view.scale !== this.drawnAt.scale || this.patches.size > KEPT_PATCHES) this.refresh();
+    this.drawnAt = { scale: view.scale, ratio: view.ratio };
     const { left, top, width, height } = view;
     for (let row = Math.floor(-top / PATCH); top + row * PATCH < height; row++) {
       for (let column = Math.floor(-left / PATCH); left + column * PATCH < width; column++) {
-        context.drawImage(this.patch(view, row, column), left + column * PATCH, top + row * PATCH);
+        context.drawImage(this.patch(row, column), left + column * PATCH, top + row * PATCH);
       }
     }
   }
 
-  patch(view, row, column) {
+  patch(row, column) {
     const name = `${row}/${column}`;
     if (!this.patches.has(name)) {
-      const canvas = new OffscreenCanvas(PATCH, PATCH);
-      const part = { ...view, left: -column * PATCH, top: -row * PATCH, width: PATCH, height: PATCH };
-      for (const layer of this.shapes) layer.draw(canvas.getContext("2d"), part);
-      this.patches.set(name, { canvas, row, column });
+      this.patches.set(name, { canvas: new OffscreenCanvas(PATCH, PATCH), row, column });
+      this.paint(this.patches.get(name), 0, 0, PATCH, PATCH);
     }
     return this.patches.get(name).canvas;
+  }
+
+  /** Draw a rectangle of a patch. */
+  paint({ canvas, row, column }, x, y, width, height) {
+    const context = canvas.getContext("2d");
+    const view = {
+      ...this.drawnAt,
+      left: -column * PATCH - x,
+      top: -row * PATCH - y,
+      width,
+      height,
+    };
+    context.save();
+    context.translate(x, y);
+    context.beginPath();
+    context.rect(0, 0, width, height);
+    context.clip();
+    context.clearRect(0, 0, width, height);
+    for (const layer of this.shapes) layer.draw(context, view);
+    context.restore();
   }
 
   /** The {table, row} at an image position, or null; `scale` is in CSS pixels. */

@@ -56,7 +56,10 @@ export class Panel {
     const figures = await load();
     if (load !== this.loadFigures) return;
     const cards = figures.map((figure) => card(figure, this.viewer));
-    fill(this.figures, cards.length ? el("div.cards", {}, cards) : el("p.muted", {}, "No figures."));
+    fill(
+      this.figures,
+      cards.length ? el("div.cards", {}, cards) : el("p.muted", {}, "No figures."),
+    );
   }
 
   /** Mark a {table, row}, or nothing. Its table comes forward, unless the figures are open. */
@@ -70,7 +73,10 @@ export class Panel {
   /** The doubtful row after (1) or before (-1) a selection, as listed, through all the tables. */
   nextDoubt(selection, direction) {
     const sheets = [...this.sheets.values()];
-    const start = Math.max(0, sheets.indexOf(this.sheets.get(selection?.table.name ?? this.current)));
+    const start = Math.max(
+      0,
+      sheets.indexOf(this.sheets.get(selection?.table.name ?? this.current)),
+    );
     for (let turn = 0; sheets.length && turn <= sheets.length; turn++) {
       const { table, order } = sheets.at((start + direction * turn) % sheets.length);
       const rows = direction > 0 ? order : order.toReversed();

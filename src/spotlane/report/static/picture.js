@@ -26,21 +26,28 @@ async function decode(blob) {
 }
 
 export class Picture {
-  /**
-   * `fetchTile(name)` gives a tile's file as a Blob; by default the outline holds the files.
-   * `onerror` hears of a tile that does not come.
-   */
-  constructor(outline, fetchTile = (name) => new Blob([outline.tiles[name]]), onerror = undefined) {
-    Object.assign(this, { outline, fetchTile, onerror, width: outline.width, height: outline.height });
-    this.cache = new Map();
-    this.onchange = () => {};
+  /** The outline holds the tiles' files, unless `setSource` says where they come from. */
+  constructor(outline) {
+    Object.assign(this, { width: outline.width, height: outline.height, onchange: () => {} });
+    this.setSource(outline, (name) => new Blob([outline.tiles[name]]));
     this.reset();
+  }
+
+  /** Take the same image's tiles from `fetchTile(name)`; `onerror` hears of one that fails. */
+  setSource(outline, fetchTile, onerror = undefined) {
+    Object.assign(this, { outline, fetchTile, onerror });
+    const overview = this.cache?.get(`${outline.coarsest}/0/0`); // kept, so that nothing flickers
+    this.cache = new Map(overview && [[`${outline.coarsest}/0/0`, overview]]);
+    this.onchange();
   }
 
   /** Go back to the opening contrast. */
   reset() {
     const { channels, colour, dark, gamma } = this.outline;
-    const tints = channelTints(channels.map(({ name }) => name), colour);
+    const tints = channelTints(
+      channels.map(({ name }) => name),
+      colour,
+    );
     this.channels = channels.map((scale, index) => ({ ...scale, tint: tints[index], on: true }));
     this.gamma = gamma;
     this.paleBackground = dark;

@@ -18,7 +18,9 @@ export class Sheet {
     this.count = el("span.muted");
     this.chips = el("div.chips");
     this.head = el("tr");
-    this.body = el("tbody");
+    this.above = el("tr", { ariaHidden: "true" });
+    this.body = el("tbody", {}, this.above);
+    this.drawn = new Map();
     this.grid = el("table", {}, el("thead", {}, this.head), this.body);
     this.extent = el("div", {}, this.grid);
     this.scroller = el("div.scroller", { tabIndex: 0 }, this.extent);
@@ -31,9 +33,18 @@ export class Sheet {
   }
 
   show(table) {
-    this.table = table;
-    this.columns = table.listed;
-    this.widths = this.columns.map((column) => this.widthOf(column));
+    const names = () => JSON.stringify(this.columns?.map(({ name }) => name));
+    const before = names();
+    Object.assign(this, { table, columns: table.listed });
+    if (names() !== before) {
+      this.widths = [];
+      this.drawn.clear();
+      fill(this.body, this.above);
+    }
+    // Columns only widen, so that an edit does not make them jump.
+    this.widths = this.columns.map((one, index) =>
+      Math.max(this.widthOf(one), this.widths[index] ?? 0),
+    );
     if (!table.flag?.texts.includes(this.onlyFlag)) this.onlyFlag = null;
     this.arrange();
   }
@@ -45,7 +56,8 @@ export class Sheet {
     for (let row = length - 1; row >= 0; row -= Math.ceil(length / MEASURED_ROWS)) {
       width = Math.max(width, this.table.text(column, row).length);
     }
-    if (column === this.table.flag) width = Math.max(width, ...column.texts.map((flag) => flag.length));
+    if (column === this.table.flag)
+      width = Math.max(width, ...column.texts.map((flag) => flag.length));
     return Math.min(width + (this.table.coloured.has(column) ? 4 : 2), WIDEST_COLUMN);
   }
 
@@ -53,7 +65,9 @@ export class Sheet {
   arrange() {
     const { table, onlyFlag } = this;
     const matches = this.matcher();
-    this.order = table.where((row) => (!onlyFlag || table.flagOf(row) === onlyFlag) && matches(row));
+    this.order = table.where(
+      (row) => (!onlyFlag || table.flagOf(row) === onlyFlag) && matches(row),
+    );
     const column = table.byName.get(this.sortBy);
     if (column) this.order.sort(comparer(column, this.descending));
     const total = formatCount(table.length);
@@ -72,7 +86,10 @@ export class Sheet {
     if (!query) return () => true;
     const hits = this.table.columns
       .filter(({ texts }) => texts)
-      .map(({ texts, values }) => [texts.map((text) => text.toLowerCase().includes(query)), values]);
+      .map(({ texts, values }) => [
+        texts.map((text) => text.toLowerCase().includes(query)),
+        values,
+      ]);
     return (row) => hits.some(([hit, values]) => hit[values[row]]);
   }
 
@@ -111,23 +128,33 @@ export class Sheet {
     const { scrollTop, clientHeight } = this.scroller;
     const first = clamp(Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS, 0, this.order.length);
     const rows = this.order.slice(first, first + clientHeight / ROW_HEIGHT + 2 * SPARE_ROWS);
-    const above = el("tr", { ariaHidden: "true" });
-    above.style.height = `${first * ROW_HEIGHT}px`;
-    fill(this.body, above, rows.map((row) => this.drawRow(row)));
+    this.above.style.height = `${first * ROW_HEIGHT}px`;
+    // Laying out cells is slow, so rows and cells that read the same keep their elements.
+    const before = this.drawn;
+    this.drawn = new Map(rows.map((row) => [row, before.get(row) ?? this.emptyRow(row)]));
+    for (const [row, element] of before) if (!this.drawn.has(row)) element.remove();
+    let previous = this.above;
+    for (const [row, element] of this.drawn) {
+      element.ariaSelected = String(row === this.selected);
+      this.columns.forEach((column, index) => this.fillCell(element.cells[index], column, row));
+      if (previous.nextSibling !== element) previous.after(element);
+      previous = element;
+    }
     fill(this.note, this.selected >= 0 && this.table.flagNote(this.selected));
   }
 
-  drawRow(row) {
-    const { table } = this;
-    const cells = this.columns.map((column) => {
-      const text = table.text(column, row);
-      const href = column.links?.[row];
-      const mark = table.coloured.has(column) && text && swatch(table.colour(column, row));
-      const content = href ? el("a", { href }, text) : text;
-      return el(column.texts ? "td" : "td.number", { title: text }, mark, content);
-    });
-    const onclick = ({ target }) => target.href || this.choose(row);
-    return el("tr", { onclick, ariaSelected: String(row === this.selected) }, cells, el("td"));
+  emptyRow(row) {
+    const cells = this.columns.map(({ texts }) => el(texts ? "td" : "td.number"));
+    return el("tr", { onclick: ({ target }) => target.href || this.choose(row) }, cells, el("td"));
+  }
+
+  fillCell(cell, column, row) {
+    const text = this.table.text(column, row);
+    if (text === cell.title) return;
+    cell.title = text; // for when it is cut short
+    const href = column.links?.[row];
+    const mark = this.table.coloured.has(column) && text && swatch(this.table.colour(column, row));
+    fill(cell, mark, href ? el("a", { href }, text) : text);
   }
 
   /** Mark a row, or none for -1, and bring it into sight. */
@@ -146,7 +173,9 @@ export class Sheet {
     if (!by || !this.order.length) return;
     event.preventDefault();
     event.stopPropagation();
-    this.choose(this.order[clamp(this.order.indexOf(this.selected) + by, 0, this.order.length - 1)]);
+    this.choose(
+      this.order[clamp(this.order.indexOf(this.selected) + by, 0, this.order.length - 1)],
+    );
   }
 }
 

@@ -145,7 +145,12 @@ export class Stage {
     document.activeElement.blur(); // a number that was being typed counts, and keys work again
     this.canvas.setPointerCapture(event.pointerId);
     const drag = event.button === 0 && this.tool?.grab?.(this.pointAt(event));
-    this.gesture = { drag, from: [event.clientX, event.clientY], centre: this.centre, moved: false };
+    this.gesture = {
+      drag,
+      from: [event.clientX, event.clientY],
+      centre: this.centre,
+      moved: false,
+    };
   }
 
   move(event) {

@@ -28,10 +28,16 @@ export class Viewer {
     this.actions = el("div.actions");
     this.warnings = el("ul.warnings");
     this.editBar = el("div.edit-bar");
+    this.reduction = el("small");
     this.overlay = new Overlay();
     this.panel = new Panel(this);
     this.next = button("", () => this.nextDoubt(1), { title: "Shift+N goes back" });
-    const main = el("main", {}, picture && [this.buildStage(), this.buildDivider()], this.panel.element);
+    const main = el(
+      "main",
+      {},
+      picture && [this.buildStage(), this.buildDivider()],
+      this.panel.element,
+    );
     const header = el("header", {}, this.heading, this.actions);
     document.body.prepend(header, this.warnings, this.editBar, main);
     addEventListener("keydown", (event) => this.press(event));
@@ -57,10 +63,7 @@ export class Viewer {
       el("span.spacer"),
       this.next,
     );
-    const { finest } = this.picture.outline;
-    const reduced = `Image at 1/${2 ** finest} size; spotlane review shows every pixel`;
-    const frame = el("div.frame", {}, stage.canvas, finest > 0 && el("small", {}, reduced));
-    return el("section.stage", {}, bar, frame);
+    return el("section.stage", {}, bar, el("div.frame", {}, stage.canvas, this.reduction));
   }
 
   buildDivider() {
@@ -79,7 +82,12 @@ export class Viewer {
     document.title = `${page.title} – spotlane`;
     const summary = page.summary.map((line) => el("li", {}, line));
     fill(this.heading, el("h1", {}, page.title), el("ul.summary", {}, summary));
-    fill(this.warnings, page.warnings.map((warning) => el("li", {}, warning)));
+    fill(
+      this.warnings,
+      page.warnings.map((warning) => el("li", {}, warning)),
+    );
+    const finest = this.picture?.outline.finest;
+    fill(this.reduction, finest > 0 && `Image at 1/${2 ** finest} size; review shows every pixel`);
     this.flags = new Flags(page);
     this.tables = new Map(page.tables.map((table) => [table.name, new Table(table, this.flags)]));
     this.overlay.setLayers(makeLayers(page.layers, this.tables));
@@ -112,11 +120,7 @@ export class Viewer {
   /** Select a row and bring its shapes into view. */
   goTo(selection) {
     this.select(selection);
-    const corners = this.marked.flatMap(([layer, shape]) => {
-      const box = layer.bounds(shape);
-      return [box.slice(0, 2), box.slice(2)];
-    });
-    this.stage?.reveal(boundsOf(corners));
+    this.stage?.reveal(boundsOf(this.marked.flatMap(([layer, shape]) => layer.corners(shape))));
   }
 
   /** Go to a row that was clicked in a figure: on the image if it is there, else in its table. */

@@ -19,7 +19,9 @@ export class BandTool extends Tool {
   hint =
     "Click a band, then drag its handles to resize it. " +
     "Double-click in a lane to add a band, or in a band to split it there.";
-  keys = { delete: () => this.band && this.editor.edit({ kind: "remove-band", ...this.band.address }) };
+  keys = {
+    delete: () => this.band && this.editor.edit({ kind: "remove-band", ...this.band.address }),
+  };
   channel = 1;
 
   get band() {
@@ -42,7 +44,12 @@ export class BandTool extends Tool {
     const bands = this.editor.table("Bands");
     const covering = bands.where((row) => {
       const { lane, channel, top, bottom } = bands.record(row, "lane", "channel", "top", "bottom");
-      return lane === address.lane && channel === address.channel && top <= address.y && address.y < bottom;
+      return (
+        lane === address.lane &&
+        channel === address.channel &&
+        top <= address.y &&
+        address.y < bottom
+      );
     });
     this.editor.edit({ kind: covering.length ? "split-band" : "add-band", ...address });
     return true;
@@ -69,7 +76,16 @@ export class BandTool extends Tool {
       cursor: "ns-resize",
       sketch: (to) => {
         const [[x0, y0], [x1, y1]] = this.borders(rows(to));
-        return { outlines: [[[x0 - half, y0], [x0 + half, y0], [x1 + half, y1], [x1 - half, y1]]] };
+        return {
+          outlines: [
+            [
+              [x0 - half, y0],
+              [x0 + half, y0],
+              [x1 + half, y1],
+              [x1 - half, y1],
+            ],
+          ],
+        };
       },
       finish: (to) => {
         const [top, bottom] = rows(to);

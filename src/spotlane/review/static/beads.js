@@ -5,7 +5,8 @@ import { Tool } from "review/tool.js";
 
 export class BeadTool extends Tool {
   name = "Beads";
-  hint = "Click a bead, or go to the next doubtful one. Then accept it, so that it counts, or reject it.";
+  hint =
+    "Click a bead, or go to the next doubtful one. Then accept it, so that it counts, or reject it.";
   keys = { a: () => this.judge(true), x: () => this.judge(false) };
 
   controls() {
@@ -19,6 +20,10 @@ export class BeadTool extends Tool {
   judge(accept) {
     const row = this.editor.selectedRow("Beads");
     if (row < 0) return;
-    this.editor.edit({ kind: "judge_bead", ...this.editor.table("Beads").record(row, "x", "y"), accept });
+    this.editor.edit({
+      kind: "judge_bead",
+      ...this.editor.table("Beads").record(row, "x", "y"),
+      accept,
+    });
   }
 }

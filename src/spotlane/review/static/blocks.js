@@ -45,7 +45,10 @@ export class BlockTool extends Tool {
   controls() {
     if (!this.block) return [];
     const arrows = Object.entries(ARROWS).map(([name, [arrow, way]]) =>
-      button(arrow, () => this.shift(way), { ariaLabel: `Shift ${name}`, title: "Or an arrow key" }),
+      button(arrow, () => this.shift(way), {
+        ariaLabel: `Shift ${name}`,
+        title: "Or an arrow key",
+      }),
     );
     return [
       el("span.muted", {}, `Block ${this.block.block}: shift by one spot`),
@@ -71,7 +74,12 @@ export class BlockTool extends Tool {
 
   covers({ corners }, point) {
     const [along, down] = this.editor.handles.steps;
-    const outward = [[-1, -1], [1, -1], [1, 1], [-1, 1]];
+    const outward = [
+      [-1, -1],
+      [1, -1],
+      [1, 1],
+      [-1, 1],
+    ];
     const frame = corners.map((corner, k) =>
       corner.map((at, axis) => at + outward[k][0] * along[axis] + outward[k][1] * down[axis]),
     );
@@ -80,7 +88,10 @@ export class BlockTool extends Tool {
 
   click(point) {
     const blocks = this.editor.handles.blocks;
-    this.editor.selectRow("Blocks", blocks.findIndex((block) => this.covers(block, point)));
+    this.editor.selectRow(
+      "Blocks",
+      blocks.findIndex((block) => this.covers(block, point)),
+    );
     return true;
   }
 
@@ -105,7 +116,9 @@ export class BlockTool extends Tool {
       }),
       finish: (to) => {
         const [dx, dy] = minus(to, from);
-        this.change(held ? { kind: "place_block", corners: moved(to) } : { kind: "move_block", dx, dy });
+        this.change(
+          held ? { kind: "place_block", corners: moved(to) } : { kind: "move_block", dx, dy },
+        );
       },
     };
   }
@@ -113,7 +126,8 @@ export class BlockTool extends Tool {
 
 export class NewBlockTool extends Tool {
   name = "New block";
-  hint = "Give its rows and columns, then drag from the centre of its first spot to that of its last.";
+  hint =
+    "Give its rows and columns, then drag from the centre of its first spot to that of its last.";
 
   /** `adjust` is the tool to go on with once a block is there. */
   constructor(editor, adjust) {
@@ -153,7 +167,10 @@ export class NewBlockTool extends Tool {
     const { editor, rows, columns } = this;
     const known = new Set(editor.handles.blocks.map(({ block }) => block));
     if (!(await editor.edit({ kind: "place_block", corners, rows, columns }))) return;
-    editor.selectRow("Blocks", editor.handles.blocks.findIndex(({ block }) => !known.has(block)));
+    editor.selectRow(
+      "Blocks",
+      editor.handles.blocks.findIndex(({ block }) => !known.has(block)),
+    );
     editor.choose(this.adjust);
   }
 }

@@ -7,6 +7,7 @@
 //   hidesOverlay: whether what was found should be out of sight while it is in use
 
 import { button, el, fill } from "report/dom.js";
+import { applyDifference } from "review/difference.js";
 import { clearMessage, sayBusy, sayError } from "review/messages.js";
 import { get, post } from "review/server.js";
 
@@ -16,24 +17,24 @@ const LOOK = {
 };
 
 export class Editor {
-  constructor(viewer, state) {
-    Object.assign(this, { viewer, tools: [], tool: LOOK, queue: Promise.resolve(), waiting: 0 });
+  constructor(viewer) {
+    Object.assign(this, { viewer, state: {}, tools: [], tool: LOOK, waiting: 0 });
+    this.queue = Promise.resolve();
     const [undo, redo, save] = ["undo", "redo", "save"].map((name) => () => this.send(name));
     this.undoButton = button("Undo", undo, { title: "Ctrl+Z" });
     this.redoButton = button("Redo", redo, { title: "Ctrl+Shift+Z" });
     this.saveButton = button("", save, { title: "Ctrl+S", className: "primary" });
     this.viewerKeys = viewer.keys;
-    viewer.keys.set("ctrl+z", undo).set("ctrl+shift+z", redo).set("ctrl+y", redo).set("ctrl+s", save);
+    this.keys = { "ctrl+z": undo, "ctrl+shift+z": redo, "ctrl+y": redo, "ctrl+s": save };
     viewer.onselect = () => this.drawBar();
     addEventListener("beforeunload", (event) => this.state.unsaved && event.preventDefault());
-    this.show(state);
   }
 
   /** Offer tools, each on a number key. */
   offer(tools) {
     if (!tools.length) return;
     this.tools = [LOOK, ...tools];
-    this.tools.forEach((tool, index) => this.viewerKeys.set(`${index + 1}`, () => this.choose(tool)));
+    this.tools.forEach((tool, index) => (this.keys[index + 1] = () => this.choose(tool)));
     this.viewer.actions.append(this.undoButton, this.redoButton, this.saveButton);
     this.choose(LOOK);
   }
@@ -43,7 +44,7 @@ export class Editor {
     viewer.stage.cancel();
     if (tool.hidesOverlay !== this.tool.hidesOverlay) viewer.showOverlay(!tool.hidesOverlay);
     this.tool = viewer.stage.tool = tool;
-    viewer.keys = new Map([...this.viewerKeys, ...Object.entries(tool.keys ?? {})]);
+    viewer.keys = new Map([...this.viewerKeys, ...Object.entries({ ...this.keys, ...tool.keys })]);
     // The key that a Mac labels "delete".
     if (tool.keys?.delete) viewer.keys.set("backspace", tool.keys.delete);
     tool.start?.();
@@ -95,7 +96,8 @@ export class Editor {
     this.queue = this.queue.then(async () => {
       sayBusy(action === "save" ? "Saving…" : "Measuring…");
       try {
-        this.show(await post(action, { revision: this.state.revision, edit }));
+        const difference = await post(action, { revision: this.state.revision, edit });
+        this.show(applyDifference(this.state, difference));
         clearMessage();
         return true;
       } catch (error) {
@@ -117,7 +119,7 @@ export class Editor {
   }
 
   show(state) {
-    const changed = state.revision !== this.state?.revision;
+    const changed = state.revision !== this.state.revision;
     this.state = state;
     this.undoButton.disabled = !state.can_undo;
     this.redoButton.disabled = !state.can_redo;

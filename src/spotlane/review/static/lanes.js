@@ -28,8 +28,11 @@ export function selectedLane({ viewer: { selection }, handles }) {
 
 export class LaneTool extends Tool {
   name = "Lanes";
-  hint = "Click a lane, then drag it or its tie points. A double click adds or removes a tie point.";
-  keys = { delete: () => this.lane && this.editor.edit({ kind: "remove-lane", lane: this.lane.lane }) };
+  hint =
+    "Click a lane, then drag it or its tie points. A double click adds or removes a tie point.";
+  keys = {
+    delete: () => this.lane && this.editor.edit({ kind: "remove-lane", lane: this.lane.lane }),
+  };
 
   get lane() {
     return selectedLane(this.editor);

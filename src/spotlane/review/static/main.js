@@ -26,20 +26,29 @@ function toolsFor(editor, { assay, handles }) {
   return [];
 }
 
-/** The state of a sample that cannot be opened: the reason, and the way on to the others. */
-function failure(error) {
-  const page = { title: "This sample cannot be opened", warnings: [error.message] };
-  const empty = { summary: [], flags: [], quiet_flags: [], tables: [], layers: [] };
-  return { page: { ...page, ...empty }, revision: "none" };
+const NOTHING = { summary: [], warnings: [], flags: [], quiet_flags: [], tables: [], layers: [] };
+
+// Opening a run means analysing it again. Until that is done, its saved report is on show.
+sayBusy("Opening…");
+const [{ names }, preview] = await Promise.all([get("samples"), get("preview")]);
+const opening = get("state").catch((error) => ({ error }));
+const image = preview.image ?? (await opening).image;
+
+export const viewer = new Viewer(image ? new Picture(image) : null);
+export const editor = new Editor(viewer);
+viewer.actions.append(...sampleControls(names, viewer.keys, () => editor.secure()));
+if (preview.image) viewer.show(preview, null);
+
+function open(state) {
+  if (state.error) {
+    if (!preview.image) viewer.show({ ...NOTHING, title: "This run cannot be opened" }, null);
+    return sayError(state.error);
+  }
+  clearMessage();
+  viewer.picture?.setSource(state.image, fetchTile, sayError);
+  editor.show(state);
+  editor.offer(viewer.picture ? toolsFor(editor, state) : []);
 }
 
-sayBusy("Opening…");
-const { names } = await get("samples");
-const state = await get("state").catch(failure);
-clearMessage();
-
-const picture = state.image ? new Picture(state.image, fetchTile, sayError) : null;
-export const viewer = new Viewer(picture);
-export const editor = new Editor(viewer, state);
-viewer.actions.append(...sampleControls(names, viewer.keys, () => editor.secure()));
-editor.offer(picture ? toolsFor(editor, state) : []);
+document.body.ariaBusy = "true";
+opening.then(open).finally(() => (document.body.ariaBusy = "false"));

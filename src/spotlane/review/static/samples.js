@@ -7,19 +7,32 @@ export function sampleControls(names, keys, mayLeave) {
   if (names.length < 2) return [];
   const current = Number(location.pathname.split("/").at(-2));
   const goTo = async (number) => {
-    if (number >= 1 && number <= names.length && (await mayLeave())) location.href = `../${number}/`;
+    if (number >= 1 && number <= names.length && (await mayLeave()))
+      location.href = `../${number}/`;
     list.value = current;
   };
   const options = names.map((name, index) => el("option", { value: index + 1 }, name));
-  const list = el("select", { ariaLabel: "Sample", onchange: () => goTo(Number(list.value)) }, options);
+  const list = el(
+    "select",
+    { ariaLabel: "Sample", onchange: () => goTo(Number(list.value)) },
+    options,
+  );
   list.value = current;
   const [previous, next] = [() => goTo(current - 1), () => goTo(current + 1)];
   keys.set("pageup", previous).set("pagedown", next);
   const title = (key) => `Saves first (${key})`;
   return [
-    button("‹", previous, { ariaLabel: "Previous sample", title: title("Page Up"), disabled: current === 1 }),
+    button("‹", previous, {
+      ariaLabel: "Previous sample",
+      title: title("Page Up"),
+      disabled: current === 1,
+    }),
     list,
-    button("›", next, { ariaLabel: "Next sample", title: title("Page Down"), disabled: current === names.length }),
+    button("›", next, {
+      ariaLabel: "Next sample",
+      title: title("Page Down"),
+      disabled: current === names.length,
+    }),
     el("span.muted.count", {}, `${current} of ${names.length}`),
   ];
 }

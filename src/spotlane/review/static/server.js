@@ -20,7 +20,11 @@ const rounded = (_, value) => (typeof value === "number" ? Number(value.toFixed(
 
 export async function post(address, content) {
   const headers = { "content-type": "application/json" };
-  const response = await request(address, { method: "POST", headers, body: JSON.stringify(content, rounded) });
+  const response = await request(address, {
+    method: "POST",
+    headers,
+    body: JSON.stringify(content, rounded),
+  });
   return unpack(await response.arrayBuffer());
 }
 

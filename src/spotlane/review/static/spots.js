@@ -36,7 +36,10 @@ export class SpotTool extends Tool {
 
   controls() {
     if (this.row < 0) return [];
-    return [button("Accept", this.keys.a, { key: "A" }), button("Reject", this.keys.x, { key: "X" })];
+    return [
+      button("Accept", this.keys.a, { key: "A" }),
+      button("Reject", this.keys.x, { key: "X" }),
+    ];
   }
 
   judge(verdict) {
@@ -66,7 +69,13 @@ export class SpotTool extends Tool {
       finish: (to) => {
         const [x, y, size] = ring(to);
         this.editor.selectRow("Spots", row);
-        this.editor.edit({ kind: "place_spot", ...address, x, y, diameter: resizing ? 2 * size : null });
+        this.editor.edit({
+          kind: "place_spot",
+          ...address,
+          x,
+          y,
+          diameter: resizing ? 2 * size : null,
+        });
       },
     };
   }

@@ -15,7 +15,12 @@ export const minus = ([ax, ay], [bx, by]) => [ax - bx, ay - by];
 export const between = (a, b, share) => a.map((value, axis) => value + share * (b[axis] - value));
 
 /** The corners of the upright box between two points, from the first along x. */
-export const boxBetween = ([x0, y0], [x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
+export const boxBetween = ([x0, y0], [x1, y1]) => [
+  [x0, y0],
+  [x1, y0],
+  [x1, y1],
+  [x0, y1],
+];
 
 /**
  * A tool says what it shows with `sketch()`, and what a drag from a point would do with
