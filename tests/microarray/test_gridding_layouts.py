@@ -82,7 +82,7 @@ def test_blocks_may_differ_in_shape_and_lie_in_any_order():
     masks = [np.ones(shape, bool) for shape in [(6, 9), (4, 5), (8, 6)]]
     origins = np.array([(9.5, 12.2), (0, 0), (13.3, 1)])
     image, xy = scan(masks, origins)
-    assert_named_right(fit(image, layout_of(masks, origins + [(0.7, 0), (0, -0.6), (0, 0)])), xy)
+    assert_named_right(fit(image, layout_of(masks, origins + 0.6 * np.eye(3, 2))), xy)
 
 
 def test_empty_first_rows_are_taken_from_the_layout():

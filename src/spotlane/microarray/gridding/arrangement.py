@@ -26,7 +26,7 @@ SAMPLES = 5  # of a projection, per cell
 # A gap holds less than this share of a block's spots, and the margin less than the second.
 GAP_LEVEL, MARGIN_LEVEL = 0.2, 0.05
 # Gaps are believed only where this many spots would be expected in them.
-GAP_SPOTS = 5.0
+GAP_SPOTS = 3.0
 NARROWEST_BLOCK = 1.5  # cells
 LONGEST_LINK, LINK_TOLERANCE = 3.6, 0.17  # cells
 MOST_BLOCKS = 64  # along one axis, unless more are asked for

@@ -71,7 +71,7 @@ def _method(image: Image, grid: Grid, name: str) -> Callable[[Plane], Floats]:
 
 
 def _crop(image: Image, xy: Floats, grid: Grid) -> tuple[Plane, Floats]:
-    """One block with bright spots, and its corner. Neighbours in a tilted block's box are blanked."""
+    """One block, with bright spots and its neighbours blanked, and the crop's corner."""
     margin = CROP_MARGIN * grid.pitch
     last = np.array(image.pixels.shape[:0:-1]) - 1
     left, top = corner = np.clip(xy.min(axis=0) - margin, 0, last).astype(int)

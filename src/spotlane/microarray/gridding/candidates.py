@@ -61,7 +61,7 @@ def find_candidates(
 
 def _contrast(plane: Plane, xy: Floats, radius: float) -> Floats:
     """A ring inside each disc less one outside it. Medians ignore specks and neighbours."""
-    smooth = np.asarray(cv2.blur(plane, (3, 3)))
+    smooth = np.asarray(cv2.blur(plane, (3, 3)), np.float32)
     inside, outside = (
         np.sort(sample(smooth, xy[:, None] + size * radius * RING), axis=1)[:, 3:5].mean(axis=1)
         for size in (0.6, 1.6)

@@ -16,11 +16,12 @@ from spotlane.microarray.gridding.seating import Blocks, Chart, seat
 from spotlane.microarray.gridding.sightings import ANCHOR
 
 MARGIN = 3  # lines looked at beyond each side of a block
-# A line exists if its spots exceed chance by three deviations, and by this share of a typical
-# line, since tails and ghosts come with the spots.
-DEVIATIONS, LEAST_SHARE = 3.0, 0.02
-# It also needs one spot with this share of the typical contrast, or two that are fainter.
-DISTINCT, ONE_SPOT, TWO_SPOTS = 0.5, 0.5, 1.7
+# A line exists if its spots exceed chance by three deviations. Tails and ghosts come with the
+# spots, so it also needs a least number of them and a share of a typical line's: fewer if its spots
+# have a DISTINCT share of the typical contrast.
+DEVIATIONS, DISTINCT = 3.0, 0.3
+FAINT_SPOTS, FAINT_SHARE = 1.7, 0.08
+DISTINCT_SPOTS, DISTINCT_SHARE = 0.5, 0.03
 # In spots: what it takes to believe in a line beyond an empty one.
 EMPTY_LINE_COST = 0.25
 
@@ -72,7 +73,7 @@ def _narrower(chart: Chart, blocks: Blocks, mesh: Mesh) -> Blocks:
 
 
 def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
-    """For each column (`axis` 0) or row (1), margins included: its spots beyond reasonable doubt."""
+    """The spots beyond doubt in each column (`axis` 0) or row (1), margins included."""
     lines, inner = list(mesh.inner), mesh.inner[2 - axis]
     lines[2 - axis] = slice(None)
     contrast = chart.spots.contrast
@@ -87,13 +88,16 @@ def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     )
     # Dirt is counted between the cells of the same line, so that a scratch or an edge cancels.
     chance = np.maximum(off, np.median(off))
-    doubt = np.maximum(DEVIATIONS * np.sqrt(chance / 2), LEAST_SHARE * np.median(on[inner]))
-    beyond = np.maximum(on - np.maximum(doubt, TWO_SPOTS), clear - np.maximum(doubt, ONE_SPOT))
+    doubt, typical = DEVIATIONS * np.sqrt(chance / 2), np.median(on[inner])
+    beyond = np.maximum(
+        on - np.maximum(doubt, max(FAINT_SPOTS, FAINT_SHARE * typical)),
+        clear - np.maximum(doubt, max(DISTINCT_SPOTS, DISTINCT_SHARE * typical)),
+    )
     return np.asarray(beyond - chance)
 
 
 def _printed(excess: Floats, limit: int | None) -> range:
-    gain = np.maximum(excess, -EMPTY_LINE_COST)
+    gain = np.maximum(excess, -max(EMPTY_LINE_COST, DISTINCT_SHARE * excess.max()))
     start, stop = best_run(gain)
     if limit and stop - start > limit:
         first = int(np.convolve(gain, np.ones(limit), "valid").argmax())

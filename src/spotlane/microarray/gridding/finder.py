@@ -58,7 +58,7 @@ def find_grid(image: Image, settings: MicroarraySettings, layout: Layout | None 
         plan = Plan.of(layout, settings.blocks)
         fit, findings = fit_layout(spots, lattice, plan, settings.orientation, image)
         exists, numbers = plan.exists, np.array([block.number for block in layout.blocks])
-    if not is_an_array(fit):
+    if not is_an_array(fit, shape_given=bool(layout or settings.spots)):
         raise AnalysisError(NO_GRID)
 
     block, row, column = np.nonzero(exists)

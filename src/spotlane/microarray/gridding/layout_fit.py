@@ -27,7 +27,7 @@ from spotlane.microarray.layout import Layout
 # How far the pitches found may differ from the layout's, as a share of them.
 PITCH_TOLERANCE = 0.12
 # In deviations: another orientation's advantage that raises a doubt, and that settles the matter.
-SUSPECT, CERTAIN = 1.2, 2.7
+SUSPECT, CERTAIN = 1.0, 2.7
 # Buffer spots glow a little. A spot counts as lit from this share of the typical contrast.
 LIT = 0.3
 
@@ -70,7 +70,7 @@ class Plan:
         arrangements = _arrangements(origins, shape)
         if given and given[0] * given[1] != len(blocks):
             raise InputError(
-                f"The layout has {len(blocks)} blocks, not {given[0]}x{given[1]}. Leave out --blocks."
+                f"The layout has {len(blocks)} blocks, not {given[0]}x{given[1]}. Omit --blocks."
             )
         if given:
             arrangements = [given[::-1]]
@@ -100,7 +100,7 @@ def _arrangements(origins: Floats | None, shape: tuple[int, int, int]) -> list[C
 def fit_layout(
     spots: Sightings, lattice: Lattice, plan: Plan, orientation: str, image: Image
 ) -> tuple[Fit, list[Finding]]:
-    """Seat a layout in one orientation. AnalysisError if the image shows another, or another slide."""
+    """Seat a layout in one orientation; AnalysisError if the image contradicts it."""
     fit = _attempt(spots, lattice.oriented(orientation), plan, image)
     findings = [Finding("Its pitches are in another proportion.", misfit=True)]
     if fit is not None:
@@ -113,7 +113,10 @@ def fit_layout(
                     f"The slide does not lie as its layout says: the spots fit if it is {name}. "
                     f"Check which way round it was scanned, then give --orientation {name}."
                 )
-            findings.append(Finding(f"The spots fit the layout a little better as {name}.", 0.5))
+            if _unnamed(rival) < _unnamed(fit) / 2:
+                findings.append(
+                    Finding(f"The spots fit the layout a little better as {name}.", 0.5)
+                )
     if fit is None or misfits:
         raise AnalysisError(f"The layout seems to belong to another slide. {misfits[0]}")
     return fit, findings

@@ -64,7 +64,7 @@ def radon_axes(omt: Plane) -> tuple[float, float]:
 
 
 def regular_grid(plane: Plane, omt: Plane, alpha: float, beta: float, spacing: float) -> Floats:
-    """The (rows, columns, 2) crossings of evenly spaced lines, given a rough `spacing` in pixels."""
+    """The (rows, columns, 2) crossings of even lines, given their rough `spacing` in pixels."""
     reinforced = (1 + omt) / 2 * (plane - plane.min())
     rows, columns = (_lines(reinforced, angle, spacing) for angle in (alpha, beta))
     # Distances from the columns' direction fall toward the right.

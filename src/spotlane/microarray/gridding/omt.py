@@ -23,8 +23,8 @@ def orientation_matching(plane: Plane, inner: float, outer: float) -> Plane:
 
 def unit_gradient(plane: Plane) -> tuple[Plane, Plane]:
     """The x and y parts of the gradient's direction; both are 0 where the image is flat."""
-    dx = np.asarray(cv2.Sobel(plane, cv2.CV_32F, 1, 0))
-    dy = np.asarray(cv2.Sobel(plane, cv2.CV_32F, 0, 1))
+    dx = np.asarray(cv2.Sobel(plane, cv2.CV_32F, 1, 0), np.float32)
+    dy = np.asarray(cv2.Sobel(plane, cv2.CV_32F, 0, 1), np.float32)
     length = np.maximum(cv2.magnitude(dx, dy), np.finfo(np.float32).tiny)
     dx /= length
     dy /= length
@@ -43,5 +43,4 @@ def match_annulus(gradient: tuple[Plane, Plane], inner: float, outer: float) -> 
         cv2.filter2D(part, -1, (inward * offset).astype(np.float32), borderType=cv2.BORDER_CONSTANT)
         for part, offset in zip(gradient, (x, y), strict=True)
     )
-    along_x += along_y
-    return np.asarray(along_x)
+    return np.asarray(cv2.add(along_x, along_y, along_x), np.float32)

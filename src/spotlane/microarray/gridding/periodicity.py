@@ -21,8 +21,8 @@ NEIGHBOURS = 8
 # Enough points to fix two vectors well; more only cost time.
 SAMPLED_POINTS = 300
 # Lengths below are in spot radii.
-LONGEST_STEP = 24
-CLOSEST_SPOTS = 2.0
+LONGEST_STEP, LONGEST_PITCH = 48, 24
+CLOSEST_SPOTS, TOUCHING = 1.6, 2.1
 FIRST_SCATTER, LEAST_SCATTER = 0.25, 0.1
 # No arrayer spaces its rows more than this many times as widely as its columns.
 LARGEST_ASPECT = 3.2
@@ -70,9 +70,14 @@ def find_periodicity(points: Candidates, radius: float) -> Periodicity | None:
     best = None
     for k in np.argsort(promise)[::-1][:REFINED_BASES]:
         basis, scatter, evidence, fits = _refine(steps, weight, bases[k], radius)
-        sharp = scatter < LARGEST_SCATTER * np.hypot(*basis.T).min()
-        if sharp and (best is None or evidence > best.evidence):
-            best = Periodicity(basis, scatter, evidence, np.bincount(first, fits, count))
+        pitch = np.hypot(*basis.T).min()
+        # Cells too small for their spots are believed only if spots are seen to touch.
+        touch = fits[np.hypot(*steps.T) < 1.2 * pitch].sum() > 0.05 * fits.sum()
+        possible = scatter < LARGEST_SCATTER * pitch and (touch or pitch > TOUCHING * radius)
+        if possible and (best is None or evidence > best.evidence):
+            best = Periodicity(
+                basis, scatter, evidence, np.bincount(first, fits, count).astype(float)
+            )
     return best
 
 
@@ -89,7 +94,9 @@ def neighbour_pairs(
 def _frequent_steps(steps: Floats, weight: Floats, radius: float) -> Floats:
     """The peaks of the steps' histogram, highest first, and one of each opposite pair."""
     size = FIRST_SCATTER * radius
-    half = int(LONGEST_STEP / FIRST_SCATTER) + 1
+    half = int(LONGEST_PITCH / FIRST_SCATTER) + 1
+    short = np.hypot(*steps.T) < LONGEST_PITCH * radius
+    steps, weight = steps[short], weight[short]
     side = 2 * half + 1
     x, y = (np.rint(steps / size).astype(int) + half).T
     votes = np.bincount(y * side + x, weight, side * side).reshape(side, side).astype(np.float32)
@@ -163,13 +170,14 @@ def _refine(
     for _ in range(5):
         odds, cell, miss = _odds(steps, basis, scatter)
         fits = weight * share * odds / (share * odds + 1 - share)
-        basis = np.linalg.solve(
-            (cell.T * fits) @ cell + anchor, (cell.T * fits) @ steps + anchor @ basis
+        weighted = cell.T * fits
+        basis = np.asarray(
+            np.linalg.solve(weighted @ cell + anchor, weighted @ steps + anchor @ basis), float
         )
         share = (fits.sum() + 0.5) / (weight.sum() + 1)
         scatter = max(np.sqrt(fits @ miss / (2 * fits.sum() + 1e-9)), LEAST_SCATTER * radius)
     odds = _odds(steps, basis, scatter)[0]
     evidence = weight @ np.log(share * odds + 1 - share)
-    # Any three points lie on some lattice, so three of them prove nothing.
-    spare = max(weight.sum() - 3, 0) / max(weight.sum(), 3)
+    # Any three points lie on some lattice, and any two on a square one: they prove nothing.
+    spare = max(1 - (2 if is_usual(basis) else 3) / max(weight.sum(), 1), 0)
     return basis, float(scatter), float(evidence * spare) + _prior(basis), fits

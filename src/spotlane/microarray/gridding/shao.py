@@ -35,7 +35,7 @@ def grid_lines(projection: Floats) -> Floats:
 
 
 def reconstruct(marker: Floats, mask: Floats) -> Floats:
-    """Morphological reconstruction of a signal: `marker` dilated under `mask` until it is stable."""
+    """Morphological reconstruction: `marker` dilated under `mask` until it is stable."""
     values, ceiling = np.minimum(marker, mask).tolist(), mask.tolist()
     # In one dimension a pass each way is enough.
     for _ in range(2):

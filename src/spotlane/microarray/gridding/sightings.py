@@ -1,7 +1,7 @@
 """The spots that show on the whole image, each weighed by the chance that it is no dirt.
 
 What a spot looks like differs from slide to slide, so it is learnt from the slide: candidates of a
-given roundness and contrast are trusted as far as such candidates keep to their neighbours' lattice.
+given roundness and contrast are trusted as far as they keep to their neighbours' lattice.
 """
 
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ RADII = (2.4, 3.4)
 # An octave needs room for two spots, and a window this wide holds hundreds.
 SMALLEST_SIDE, WINDOW = 14, 512
 # Dirt and noise reach a log likelihood ratio of about 10; a clean 3 x 3 array gives 25.
-LEAST_EVIDENCE = 15.0
+LEAST_EVIDENCE = 13.0
 FEWEST_SPOTS = 5
 ROUND_ENOUGH = 0.3
 

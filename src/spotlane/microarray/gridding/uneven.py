@@ -46,6 +46,6 @@ def _lines(along: Floats, support: Floats) -> Floats:
     peak = count >= maximum_filter1d(count, 2 * int(CLOSEST_LINES * SAMPLES) + 1)
     seen = start + np.flatnonzero(peak & (count > LEAST_SUPPORT)) / SAMPLES
     if not len(seen):
-        return seen
+        return np.empty(0)
     number = np.concatenate([[0], np.cumsum(np.floor(np.diff(seen) + 1 - CLOSEST_LINES))])
     return np.asarray(np.interp(np.arange(number[-1] + 1), number, seen))

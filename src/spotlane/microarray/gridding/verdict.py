@@ -72,11 +72,13 @@ def inspect(fit: Fit, image: tuple[int, ...], shape_given: bool) -> list[Finding
     return findings
 
 
-def is_an_array(fit: Fit) -> bool:
+def is_an_array(fit: Fit, shape_given: bool) -> bool:
     """Whether a fit shows more than a coincidence, or than the lanes and bands of a gel."""
     spots = fit.chart.spots
     bands = spots.elongation > SMEARED or _scatter(fit) > LOOSE
-    return bool(fit.placed.sum() >= FEW_SPOTS and (is_usual(spots.basis) or not bands))
+    return bool(
+        fit.placed.sum() >= FEW_SPOTS and (shape_given or is_usual(spots.basis) or not bands)
+    )
 
 
 def _scatter(fit: Fit) -> float:
@@ -133,6 +135,11 @@ def _dark_lines(fit: Fit, shape_given: bool) -> Iterator[Finding]:
                 f"{dark} of the {fit.blocks.size[axis]} {line}s show no spot in any block. Where "
                 f"the layout and the image's edges leave it open, they are taken to be the last."
             )
+        if not shape_given and (inner := np.ptp(showing) + 1 - len(showing)):
+            yield Finding(
+                f"Inside the grid, {inner} of the {line}s show no spot. If they are gaps between "
+                "blocks, give --blocks."
+            )
         if _starts_late(fit, axis, showing[0]):
             yield Finding(f"Some blocks show no first {line}, so they may be misplaced.", 0.6)
         if first < ENOUGH_SPOTS and (dark or not shape_given):
@@ -151,6 +158,8 @@ def _starts_late(fit: Fit, axis: int, first: int) -> bool:
 def _uneven_lines(fit: Fit, shape_given: bool) -> Finding:
     """Gaps of a pitch and a half hold no line or one, so only a known count settles them."""
     message = "The rows or columns are unevenly spaced, and were placed where spots line up."
-    ends = [showing_lines(fit, axis)[[0, -1]].all() for axis in (0, 1)]
-    settled = all(ends) and (shape_given or all(showing_lines(fit, axis).all() for axis in (0, 1)))
+    showing = [showing_lines(fit, axis) for axis in (0, 1)]
+    settled = all(
+        lines[[0, -1]].all() and lines.mean() >= (0.75 if shape_given else 1) for lines in showing
+    )
     return Finding(message) if settled else Finding(f"{message} Check their numbering.", 0.7)
