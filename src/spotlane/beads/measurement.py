@@ -16,9 +16,9 @@ Floats = NDArray[np.float64]
 
 # In radii: a foreign bead this near reaches the part of a bead that is measured.
 _OVERLAP = 1.6
-# Around each bead, enough detected beads are taken for this many to be paired on average. With no
-# more than the second number paired, which chance gives once in a thousand, the fit has failed.
-_WITNESSES, _TOO_FEW_WITNESSES = 12, 2
+# Around each bead, enough detected beads are taken for this many to be paired on average. Where
+# under this share of that are, as a sound fit gives a few times in a thousand, it has failed.
+_WITNESSES, _TOO_FEW = 12, 0.4
 _MOST_WITNESSES = 64
 # The background's median is about as good as the mean of this many pixels.
 _BACKGROUND_PIXELS = 40
@@ -47,7 +47,7 @@ def measure_map(
     unmapped = np.arange(len(xy)) >= len(mapped)
     doubts = {
         Flag.UNMAPPED: unmapped,
-        Flag.UNVERIFIED: _unverified(xy, found, match),
+        Flag.UNVERIFIED: _unverified(xy, found, np.intersect1d(pairs[:, 0], match.pairs[:, 1])),
         Flag.UNCERTAIN_BATCH: np.r_[mapped["flag"] != Flag.OK.value, np.zeros(len(foreign), bool)],
         Flag.EDGE: ~inside(image, xy, radius) | np.isnan(light.signal),
         Flag.OVERLAPPED: _distance(xy, xy[unmapped]) < _OVERLAP * radius,
@@ -85,13 +85,13 @@ def _in_view(image: Image, found: Beads, bead_map: BeadMap, match: Match) -> pl.
     return placed.filter(inside(image, xy, 0 * radius)).sort("batch", maintain_order=True)
 
 
-def _unverified(xy: Floats, found: Beads, match: Match) -> NDArray[np.bool_]:
+def _unverified(xy: Floats, found: Beads, agreeing: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Where the detected beads have ceased to agree with the map, as across a seam or a droplet."""
     paired = np.zeros(len(found.xy), bool)
-    paired[match.pairs[:, 1]] = True
-    count = min(round(_WITNESSES / paired.mean()), _MOST_WITNESSES, len(paired))
+    paired[agreeing] = True
+    count = min(_WITNESSES * len(paired) // max(len(agreeing), 1), _MOST_WITNESSES, len(paired))
     witnesses = paired[Pattern(found.xy).nearest(as_points(xy), count)[1]].sum(axis=1)
-    return np.asarray(witnesses <= _TOO_FEW_WITNESSES * count * paired.mean() / _WITNESSES + 0.5)
+    return np.asarray(witnesses < _TOO_FEW * count * paired.mean())
 
 
 def _distance(xy: Floats, others: Floats) -> Floats:

@@ -40,7 +40,7 @@ def lattice_share(pattern: Pattern, points: Points, reach: float, trials: int) -
     around = pattern.points[pattern.nearest(points, donors + 1)[1][:, 1:]]
     steps = around[:, first] - around[:, second]
     moved = (points[:, None] + steps)[abs(steps) > 2 * reach]
-    landed = (pattern.nearest(moved)[0] <= reach).sum() / max(len(moved), 1)
+    landed = pattern.count_near(moved, reach) / max(len(moved), 1)
     expected = random_share(pattern, reach)
     # A parallelogram of beads lands four times over, which doubles the share's standard error.
     excess = landed - expected - 2 * np.sqrt(expected / max(len(moved), 1))

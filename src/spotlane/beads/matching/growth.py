@@ -81,7 +81,7 @@ def grow(reference: Pattern, query: Pattern, guess: Guess) -> Match | None:
     if fit is None:
         return None
     outward = np.argsort(abs(query.points - fit.transform.centre), kind="stable")
-    size = max(_FIRST_REGION, 2 * len(guess.pairs))
+    size = max(_FIRST_REGION, 2 * _GROWTH * len(guess.pairs))
     for _ in range(int(np.log(len(query)) / np.log(_GROWTH)) + _FINAL_ROUNDS):
         region = np.sort(outward[:size])
         pairs = _pair(reference, query, region, fit)

@@ -91,6 +91,12 @@ class Pattern:
         distance, index = self._tree.query(as_xy(points), count)
         return distance.reshape(-1, count), index.reshape(-1, count)
 
+    def count_near(self, points: Points, reach: float) -> int:
+        """How many of the points have a bead within reach."""
+        return int(
+            np.isfinite(self._tree.query(as_xy(points), distance_upper_bound=reach)[0]).sum()
+        )
+
     def neighbours(self, count: int) -> Indices:
         """(n, count): each bead's nearest other beads, or all of them if there are fewer."""
         count = min(count, len(self) - 1)

@@ -20,9 +20,6 @@ _POWERS = np.array(
 MODELS = {2: "similarity", 3: "affine", 6: "radial", 10: "cubic", 21: "quintic"}
 _AFFINE_TERMS = 3
 _PAIRS_PER_TERM = 4
-# A polynomial only approximates a lens, so beyond its pairs it errs by several times what their
-# noise alone would cause.
-_MISFIT = 3.0
 # Keeps the normal equations solvable when all beads lie on one line.
 _RIDGE = 1e-11
 _INVERSION_STEPS = 30
@@ -69,8 +66,6 @@ class Transform:
         """`forward`, and each result's standard error in units of a paired bead's."""
         terms = self._terms(points)
         leverage = (abs(terms @ self.whitening.conj().T) ** 2).sum(axis=1)
-        if len(self.coefficients) > _AFFINE_TERMS:
-            leverage *= _MISFIT**2
         return terms @ self.coefficients, np.sqrt(1 + leverage)
 
     def backward(self, points: Points) -> Points:
