@@ -1,5 +1,7 @@
 """Bead detection: speed, the noise and illumination experiment of Ghosh et al., and real tiles."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
@@ -124,16 +126,18 @@ def real_tiles(bench: Bench) -> None:
 
 
 def tuned_trackpy(bench: Bench, images: list, truths: list, reach: float) -> dict | None:
-    """trackpy at its best: diameter, separation and least mass are chosen with the answers."""
-    diameters, separations = [9, 11, 11, 13], [7, 7, 9, 9]
+    """Its best: diameter, separation, least mass and margin are chosen with the answers."""
+    diameters, separations = [7, 9, 9, 11, 13], [7, 6, 8, 7, 9]
     given = {"images": images, "diameters": diameters, "separations": separations}
     if (answers := bench.peer("trackpy", ["trackpy", "numba"], given)) is None:
         return None
     trials = []
     for trial in range(len(diameters)):
         found, seconds = answers[f"found_{trial}"], float(answers[f"seconds_{trial}"])
-        for least in np.median(np.sort(found[:, 3])[-sum(map(len, truths)) :]) * np.r_[0:0.9:0.05]:
-            kept = found[found[:, 3] >= least]
+        typical = np.median(np.sort(found[:, 3])[-sum(map(len, truths)) :])
+        from_edge = np.minimum(found[:, 1:3], np.array(images[0].shape[::-1]) - 1 - found[:, 1:3])
+        for share, margin in product(np.arange(0, 0.9, 0.1), (0, 3, 4, 5)):
+            kept = found[(found[:, 3] >= share * typical) & (from_edge.min(1) >= margin)]
             counts = sum(
                 tally(truth, kept[kept[:, 0] == n, 1:3], reach) for n, truth in enumerate(truths)
             )

@@ -145,7 +145,7 @@ def test_options_choose_among_two_kinds_of_bead():
 
 
 @settings(max_examples=12)
-@given(st.integers(0, 3), st.booleans(), st.floats(-6, 6), st.floats(0, 500), st.booleans())
+@given(st.integers(0, 3), st.booleans(), st.floats(-25, 25), st.floats(0, 500), st.booleans())
 def test_turning_mirroring_and_rescaling_change_only_what_they_should(
     turns, mirror, power, offset, invert
 ):
@@ -160,7 +160,7 @@ def test_turning_mirroring_and_rescaling_change_only_what_they_should(
     assert len(found) == len(expected)
     assert np.median(distance) < 0.001
     ratio = found["signal"].to_numpy()[partner] / expected["signal"].to_numpy()
-    assert np.median(ratio) == pytest.approx(10**power, rel=1e-3)
+    assert np.median(ratio) == pytest.approx(10**power, rel=1e-3, abs=0)
 
 
 def test_only_impulses_are_repaired():

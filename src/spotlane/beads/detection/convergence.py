@@ -27,13 +27,16 @@ _LEAST_CONVERGENCE = 0.2
 # The lower quartile of the length of a two-dimensional standard normal vector.
 _RAYLEIGH_QUARTILE = 0.7585
 _SAMPLE_SIDE = 150
+# Pixels beyond 2 to this power, or its inverse, are rescaled: their squares would not fit float32.
+_SAFE_EXPONENT = 30
 
 
 class Pyramid:
     """An image and its halvings, each made when it is first needed."""
 
     def __init__(self, plane: Plane) -> None:
-        self._levels = [plane]
+        exponent = int(np.frexp(cv2.norm(plane, cv2.NORM_INF))[1])
+        self._levels = [plane if abs(exponent) < _SAFE_EXPONENT else np.ldexp(plane, -exponent)]
 
     @property
     def shape(self) -> tuple[int, ...]:
