@@ -14,6 +14,7 @@ from spotlane.microarray.cells import Cutter
 from spotlane.microarray.grid import Grid
 from spotlane.microarray.measurement import measure_rows
 from spotlane.microarray.result import MicroarrayResult
+from spotlane.microarray.survey import rough_contrast
 
 Floats = NDArray[np.float64]
 
@@ -122,18 +123,7 @@ def _first_grid(result: MicroarrayResult, grid: Grid, xy: Floats) -> Grid:
         down if rows > 1 else along @ quarter_turn,
     ]
     grid = replace(grid, steps=np.array(steps), stagger=stagger)
-    dark = _looks_dark(result, grid) if result.settings.polarity == "auto" else grid.dark
-    return replace(grid, radius=USUAL_RADIUS * grid.pitch, dark=dark)
-
-
-def _looks_dark(result: MicroarrayResult, grid: Grid) -> bool:
-    """Whether the spots, rims included, are darker than the corners of their cells."""
-    square = np.indices((5, 5)).reshape(2, -1).T / 4 - 0.5
-    height, width = result.image.shape
-
-    def light(offsets: Floats) -> Floats:
-        x, y = np.rint(grid.xy[:, None] + offsets @ grid.steps).astype(np.intp).T
-        return np.asarray(result.image.pixels[:, y.clip(0, height - 1), x.clip(0, width - 1)])
-
-    corners = square[[0, 4, 20, 24]] * (1, 1 - 2 / 3 * abs(grid.stagger))  # clear of neighbours
-    return bool(light(square / 2).mean() < np.median(light(corners), axis=1).mean())
+    grid = replace(grid, radius=USUAL_RADIUS * grid.pitch)
+    if result.settings.polarity != "auto":
+        return grid
+    return replace(grid, dark=bool(rough_contrast(result.image, grid).mean() < 0))

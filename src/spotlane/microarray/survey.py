@@ -20,7 +20,8 @@ from spotlane.microarray.segmentation.outline import trace_outlines
 from spotlane.microarray.segmentation.presence import assess_presence
 from spotlane.microarray.settings import MicroarraySettings
 
-SPOTS_SAMPLED, PIXELS_SAMPLED = 400, 2_000_000
+SPOTS_SAMPLED, PIXELS_SAMPLED = (30, 400), 400_000
+STRONGEST_SAMPLED = 8  # for the screens on which hardly any spot lights up
 FEWEST_CLEAR_SPOTS = 5
 # Open-minded at first, and never so strict afterwards that an odd spot cannot show its shape.
 FIRST_SIZE_SPREAD, LEAST_SIZE_SPREAD = 0.3, 0.1
@@ -44,9 +45,7 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
             f"The spots are {grid.pitch:.0f} pixels apart, so they cannot be "
             f"{settings.spot_diameter:g} wide. Give spot_diameter in pixels."
         )
-    # The golden ratio spreads the sample evenly without falling in step with rows or blocks.
-    count = int(np.clip(PIXELS_SAMPLED / (4 * model.radius) ** 2, 20, SPOTS_SAMPLED))
-    rows = np.unique((np.arange(count) * (np.sqrt(5) - 1) / 2 % 1 * len(grid.xy)).astype(np.intp))
+    rows = _sample(image, grid, model.radius)
     unpinned = np.full(len(grid.xy), np.nan)
     for look in range(2):
         cells = Cutter(image, grid, model, unpinned).cut(rows)
@@ -61,6 +60,26 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
             model = replace(model, shift=refine_shifts(model.shift, background, grid.pitch))
         model = replace(model, noise=np.maximum(model.noise, np.median(background.noise, axis=0)))
     return model
+
+
+def _sample(image: Image, grid: Grid, radius: float) -> NDArray[np.intp]:
+    count = int(np.clip(PIXELS_SAMPLED / (4 * radius) ** 2, *SPOTS_SAMPLED))
+    # The golden ratio spreads the sample evenly without falling in step with rows or blocks.
+    spread = (np.arange(count) * (np.sqrt(5) - 1) / 2 % 1 * len(grid.xy)).astype(np.intp)
+    rise = rough_contrast(image, grid) * (-1 if grid.dark else 1)
+    return np.union1d(spread, np.argsort(rise, kind="stable")[-STRONGEST_SAMPLED:])
+
+
+def rough_contrast(image: Image, grid: Grid) -> NDArray[np.float64]:
+    """(n,): four pixels of each spot less the four corners of its cell, by their medians."""
+    square = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
+    corners = square * (1, 1 - 2 / 3 * abs(grid.stagger)) @ grid.steps
+    points = grid.xy + np.vstack([grid.radius * square, corners])[:, None]
+    x, y = np.rint(points).astype(np.intp).T
+    height, width = image.shape
+    light = image.pixels[:, y.clip(0, height - 1), x.clip(0, width - 1)].sum(0, dtype=np.float64)
+    spot, glass = np.sort(light.reshape(-1, 2, 4))[..., 1:3].mean(2).T
+    return np.asarray(spot - glass)
 
 
 def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:

@@ -184,7 +184,7 @@ def _lattice(
     """Centres in pitches. Each pin is off by its own amount and drifts as it prints."""
     pin, within = index[:, 1::-1], index[:, :1:-1]
     size = within.max(0) + 1
-    xy: Floats = pin * (size + gap) + within
+    xy: Floats = pin * (size + float(gap)) + within
     if hexagonal:
         xy[:, 0] += within[:, 1] % 2 / 2
     xy[:, 1] *= aspect * (np.sqrt(3) / 2 if hexagonal else 1)

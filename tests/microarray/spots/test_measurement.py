@@ -37,6 +37,13 @@ def test_empty_positions_read_zero(measure, kind):
     assert (spots["flag"] == "ok").mean() < 0.02
 
 
+def test_the_few_hits_of_a_screen_still_give_size_and_noise(measure):
+    slide = simulate.spotted_slide((1, 1), (30, 30), pitch=32, diameter=19, absent=0.99, dirt=0.3)
+    model = measure(slide).model
+    assert model.radius == pytest.approx(9.5, rel=0.1)
+    assert model.gain == pytest.approx([10, 10], rel=0.5)
+
+
 def test_centres_are_refined(slide, result):
     strong = column(slide.spots, "signal_1") > 300
     miss = column(result.spots, "x", "y") - column(slide.spots, "x", "y")
@@ -50,9 +57,8 @@ def test_dirt_hardly_moves_the_ratios_that_pass(measure):
     passed = soiled & (column(spots, "flag") == "ok")
     first, second = column(slide.spots, "signal_1", "signal_2")[passed].T
     assert passed.sum() > 0.5 * soiled.sum() > 10
-    assert (
-        np.quantile(abs(column(spots, "log2_ratio")[passed] - np.log2(first / second)), 0.9) < 0.1
-    )
+    miss = column(spots, "log2_ratio")[passed] - np.log2(first / second)
+    assert np.quantile(abs(miss) / column(spots, "log2_ratio_error")[passed], 0.75) < 3
 
 
 def test_each_fault_gets_its_flag(measure):

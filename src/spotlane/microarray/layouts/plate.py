@@ -1,6 +1,7 @@
 """Plate-style maps: each name is typed in the cell where its spot lies."""
 
 import re
+import string
 
 import polars as pl
 
@@ -85,8 +86,12 @@ def _bare_plate(rows: Rows, path: PathLike) -> Rows:
             f"{path} is not a layout. Give a GAL, a GPR, a table with the titles row, column and "
             "name, or a grid of names."
         )
-    numbered = [cell for cell in plate[0] if cell] == [str(n + 1) for n in range(width)]
-    lettered = all(row[:1] == [chr(ord("A") + n)] for n, row in enumerate(plate))
+    heading = [cell for cell in plate[0] if cell]
+    numbered = heading == [str(n) for n in range(1, width + 1)] or (
+        not plate[0][0] and heading[-1] == str(width - 1)
+    )
+    labels = "".join(row[0] or " " for row in plate if row)
+    lettered = string.ascii_uppercase[: max(len(plate) - 1, 2)] in (labels[:-1], labels[1:], labels)
     indented = not any(row[0] for row in plate if row)
     if len(plate[0]) == 1 or not all(plate) or numbered or lettered or indented:
         raise InputError(f"It is unclear where the names in {path} begin and end. {LABEL_ADVICE}")

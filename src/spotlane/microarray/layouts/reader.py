@@ -48,6 +48,8 @@ def read_layout(path: PathLike) -> Layout:
     table = read_table(path, columns, keep_others=not results)
     if "block" not in table:
         table = table.with_columns(block=pl.lit(1, pl.Int64))
+    if table["block"].has_nulls():
+        raise InputError(f"{path} has lines without a block number. Fill it in on every line.")
     numbers = {text: row_number(text, path) for text in table["row"].unique(maintain_order=True)}
     table = table.with_columns(pl.col("row").replace_strict(numbers, return_dtype=pl.Int64))
     return _assemble(table, header, path)

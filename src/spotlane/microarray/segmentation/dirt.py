@@ -14,6 +14,8 @@ from spotlane.microarray.selection import SAMPLE, list_pixels, median_of, sample
 
 # A speck has a blurred fringe, so its neighbours are dirt on this share of the evidence.
 FRINGE = 0.4
+# Outside the outline, light of this share of the spot's is dirt, as where a fibre runs on.
+STRAY_RATIO = 0.8
 # The channels of a scan never agree better than this, in pixels: edges are slightly coloured.
 MISREGISTRATION = 0.15
 # A pixel may differ from its spot's colour by this share of its light. Real dyes do.
@@ -61,8 +63,10 @@ def _find_dirt(
         typical = max(level[n], median_of(values, sample_pixels(light, places, count, values)))
         # Suspicion is 0 at the spot's own brightness, and 1 where dirt is certain.
         margin = (DIRT_RATIO - 1) * typical + DIRT_SDS
+        inside, stray = outline[n].ravel(), STRAY_RATIO * typical + DIRT_SDS
         for place in range(side**2):
-            suspicion[place] = (light[place] - typical) / margin
+            own = (light[place] - typical) / margin
+            suspicion[place] = own if inside[place] else light[place] / stray
 
         if channels == 1 or not _spot_colour(planes, suspicion, places, count, values, colour):
             _mark(suspicion, places, count, dirt[n])
@@ -142,11 +146,16 @@ def _off_colour(
 def _mark(
     suspicion: NDArray[np.float64], places: NDArray[np.uint32], count: int, dirt: NDArray[np.bool_]
 ) -> None:
-    """Mark the listed pixels that are certainly dirt, or likely so and next to such a pixel."""
-    side = len(dirt)
-    for place in places[:count]:
-        if suspicion[place] > FRINGE:
+    """Mark the listed pixels that are certainly dirt, and the likely ones that lead on from them."""
+    side, growing = len(dirt), True
+    while growing:
+        growing = False
+        for place in places[:count]:
+            if suspicion[place] <= FRINGE:
+                continue
             y, x = place // side, place % side
-            for row in range(max(y - 1, 0), min(y + 2, side)):
-                for column in range(max(x - 1, 0), min(x + 2, side)):
-                    dirt[y, x] |= suspicion[row * side + column] > 1
+            if not dirt[y, x]:
+                for row in range(max(y - 1, 0), min(y + 2, side)):
+                    for column in range(max(x - 1, 0), min(x + 2, side)):
+                        dirt[y, x] |= dirt[row, column] | (suspicion[row * side + column] > 1)
+                growing |= dirt[y, x]

@@ -23,6 +23,8 @@ LEAST_WEIGHT = 0.3
 # low median, against the disc's mean.
 COLLAR = (1.25, 2.0)
 MOST_OF_MEDIAN, MOST_OF_MEAN = 0.6, 0.25
+# Glare comes from one side: this share of the collar may outshine the disc by 1.5 SDs.
+MOST_BRIGHTER = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,10 @@ def _find_flooded(
         middle = median_of(values, sample_pixels(light, places, area, values))
         allowed = max(MOST_OF_MEDIAN * middle, MOST_OF_MEAN * total / area)
         sampled = sample_pixels(light, places, list_pixels(collar[n], places), values)
-        flooded[n] = median_of(values, sampled) > allowed
+        brighter, level = 0, max(middle, total / area) + 1.5
+        for value in values[:sampled]:
+            brighter += value > level
+        flooded[n] = median_of(values, sampled) > allowed or brighter > MOST_BRIGHTER * sampled
 
 
 @kernel
