@@ -26,6 +26,13 @@ def test_masses_come_from_the_ladder_and_follow_its_load():
         assert found.filter(lane=3)["mass"].to_numpy() == pytest.approx(factor * expected, rel=0.04)
 
 
+def test_ladder_lanes_with_unequal_loads_are_reported():
+    image = simulate.bench_gel(dust=0).image.astype(np.float32)
+    assert not gel.analyze(image, "neb-1kb").warnings
+    image *= np.linspace(1, 3, image.shape[1], dtype=np.float32)
+    assert "masses are in doubt" in gel.analyze(image, "neb-1kb").warnings[-1]
+
+
 def test_without_known_masses_there_are_none():
     assert gel.analyze(BLOT.image, BLOT.ladder).bands["mass"].is_null().all()
 

@@ -79,6 +79,11 @@ def test_an_empty_result_has_the_same_columns():
         assert getattr(empty, name).is_empty()
 
 
+@pytest.mark.parametrize("entry", [gel.analyze, gel.empty_result])
+def test_every_setting_can_be_given_by_name(entry):
+    assert entry(BENCH.image, **dict(gel.GelSettings())).settings == gel.GelSettings()
+
+
 def test_noise_is_declined():
     with pytest.raises(AnalysisError):
         gel.analyze(np.random.default_rng(0).normal(500, 20, (300, 400)))

@@ -103,6 +103,17 @@ def test_noise_of_any_grain_holds_no_band(blur):
         assert bands_of(image).height == 1
 
 
+def test_flicker_from_row_to_row_holds_no_band():
+    flicker = np.random.default_rng(1).normal(0, 40, (HEIGHT, 1))
+    assert bands_of(photo(band(200) + flicker)).height == 1
+
+
+def test_a_background_clipped_to_black_is_reported():
+    result = gel.measure(np.maximum(photo(band(200)) - 1300, 0), [LANE], polarity="bright")
+    assert result.bands.height == 1
+    assert "background is clipped" in result.warnings[0]
+
+
 def test_steps_of_one_grey_level_are_no_bands():
     ripple = (0.5 + 0.3 * np.sin(ROWS / 5)) * (ROWS > 250)
     assert bands_of(np.rint(20 + band(120, 200) + ripple).astype(np.uint8)).height == 1

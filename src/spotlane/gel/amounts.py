@@ -9,11 +9,13 @@ from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import Flag
 from spotlane.gel.lanes import Gel
 from spotlane.gel.settings import GelSettings
-from spotlane.gel.sizing.scale import Sizing, channel_index, tiers
+from spotlane.gel.sizing.scale import Sizing, tiers
 from spotlane.gel.sizing.smile import Smile, place
 
 # A protein runs within this share of its nominal size.
 CONTROL_SIZE_TOLERANCE = 0.15
+# Pipetting and uneven staining explain less than this factor between ladder lanes.
+UNEQUAL_LOADS = 1.5
 UNFIT_TO_WEIGH = Flag.SATURATED.bit | Flag.TRUNCATED.bit
 
 
@@ -43,6 +45,24 @@ def mass_per_volume(
     return factors
 
 
+def mass_warnings(gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing) -> list[str]:
+    """A warning if the ladder lanes of a tier disagree on how bright a nanogram is."""
+    if sizing.ladder is None or sizing.ladder.masses is None:
+        return []
+    masses = np.array(sizing.ladder.masses)
+    for members in tiers(gel).values():
+        standards = [sizing.standards[index] for index in members if index in sizing.standards]
+        loads = [
+            np.median(lanes[one.lane].volume[one.bands] / masses[one.rungs]) for one in standards
+        ]
+        if loads and max(loads) > UNEQUAL_LOADS * min(loads):
+            return [
+                "The ladder lanes differ much in brightness, so the masses are in doubt. If their "
+                "loads differ, name in ladder_lanes only those with the stated one."
+            ]
+    return []
+
+
 def loading(
     gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing, settings: GelSettings
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -51,7 +71,6 @@ def loading(
     volumes, bad = np.full(shape, np.nan), np.zeros(shape, bool)
     if settings.normalize == "none":
         return volumes, bad
-    fixed = settings.control_channel and channel_index(gel, settings.control_channel) + 1
     for members in tiers(gel).values():
         smile = Smile.of([lanes[index] for index in members])
         for index in members:
@@ -60,7 +79,7 @@ def loading(
             lane = lanes[index]
             eligible = _eligible(lane, index, sizing, smile, settings)
             for channel in range(shape[1]):
-                source = fixed - 1 if fixed else channel
+                source = settings.control_channel - 1 if settings.control_channel else channel
                 bands = np.flatnonzero(eligible & (lane.bands["channel"] == source))
                 if settings.normalize == "control" and len(bands):
                     bands = bands[[lane.volume[bands].argmax()]]

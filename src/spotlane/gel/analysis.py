@@ -59,6 +59,7 @@ def analyze(
 def measure(
     image: ImageSource,
     lanes: Iterable[Lane],
+    /,
     ladder: LadderSource | None = None,
     ladder_channel: int | None = None,
     **options: Any,

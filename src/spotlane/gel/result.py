@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.gel.amounts import mass_warnings
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import DOUBTFUL_BELOW
 from spotlane.gel.lanes import Gel
@@ -18,6 +19,9 @@ from spotlane.gel.sizing.scale import Sizing, size_lanes
 from spotlane.gel.sizing.standards import LadderChoice
 from spotlane.gel.tables import band_table, lane_table, trace_table
 from spotlane.io.images import Image
+
+# With this share of the lanes' rows at exactly zero, the background was cut off, not measured.
+BLANKED = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +97,14 @@ def assemble(
     sizing = size_lanes(gel, measured, choices, ladder, settings.ladder_channel)
     bands, lanes = band_table(gel, measured, sizing, settings), lane_table(gel, measured, sizing)
     warnings = [*image.warnings, *gel.warnings, *sizing.warnings]
+    warnings += mass_warnings(gel, measured, sizing)
     if doubtful := lanes.filter(pl.col("confidence") < DOUBTFUL_BELOW)["lane"].to_list():
         warnings.append(f"Check these lanes on the image: {', '.join(map(str, doubtful))}.")
+    if measured and np.mean([(lane.profile == 0).mean() for lane in measured]) > BLANKED:
+        warnings.append(
+            "The background is clipped to one value, which hides the base of every band. "
+            "Weak bands read too low; use an export without contrast adjustment."
+        )
     if settings.normalize != "none" and bands.height and bands["normalized"].is_null().all():
         warnings.append("No lane has a loading control where it was said to be.")
     return GelResult(

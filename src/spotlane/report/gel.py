@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+import cv2
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -30,6 +31,8 @@ TRACK_POINTS = 60
 LADDER_LANES_SHOWN = 8
 # Fluorescence spans decades, and this lets weak bands show beside strong ones.
 FLUORESCENCE_GAMMA = 0.6
+# The width and height in pixels of the cells on which a scan's background is drawn.
+FOG_CELL = 4, 8
 # What is lower than this share of a trace's highest band is drawn with few points.
 TRACE_DETAIL, TRACE_POINTS = 0.04, 500
 
@@ -59,10 +62,22 @@ def gel_picture(result: GelResult) -> Picture:
     """The image as it was taken; of a four-colour scan, the unmixed dyes."""
     image, gel = result.image, result.gel
     if gel.crosstalk is not None:
-        return Picture(gel.signal, gel.channels, gamma=FLUORESCENCE_GAMMA)
+        return Picture(_above_background(gel.signal), gel.channels, gamma=FLUORESCENCE_GAMMA)
     if gel.dark or image.colour:
         return Picture(image.pixels, image.channels, "dark" if gel.dark else "bright", image.colour)
     return Picture(image.pixels, image.channels, gamma=FLUORESCENCE_GAMMA)
+
+
+def _above_background(dyes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Unmixing magnifies the detectors' slow drifts into a coloured fog. This clears it to view."""
+    _, height, width = dyes.shape
+    coarse = max(width // FOG_CELL[0], 1), max(height // FOG_CELL[1], 1)
+    clear = np.empty_like(dyes)
+    for plane, out in zip(dyes, clear, strict=True):
+        cells = cv2.resize(plane, coarse, interpolation=cv2.INTER_AREA)
+        fog = cv2.blur(cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((9, 3), np.uint8)), (3, 5))
+        np.subtract(plane, cv2.resize(fog, (width, height)), out=out)
+    return clear
 
 
 def track_lines(result: GelResult) -> list[NDArray[np.float64]]:
@@ -135,6 +150,8 @@ def _figures(result: GelResult) -> Iterator[Figure]:
     members = tiers(result.gel)
     for tier, lanes in members.items():
         pixels = straightened_gel(result, tier)
+        if result.gel.crosstalk is not None:
+            pixels = _above_background(pixels)
         slot = pixels.shape[2] / len(lanes)
         yield Photo(
             title="Straightened gel" + (f", tier {tier}" if len(members) > 1 else ""),

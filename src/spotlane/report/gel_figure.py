@@ -15,7 +15,7 @@ from spotlane.report.gel import gel_picture, size_text, track_lines
 from spotlane.report.page import Picture
 
 # The picture's longer side in pixels, and the room that a lane needs for its number.
-SIDE, LANE_ROOM, WIDEST = 1200, 18, 4000
+SIDE, LANE_ROOM, WIDEST = 1200, 21, 4000
 LEFT, TOP, BOTTOM, FONT_SIZE = 56, 24, 28, 13
 # Colours that stay apart on black and on white, and for colour-blind readers.
 TRACK, BAND, FLAGGED, INK = (86, 180, 233), (0, 190, 130), (240, 140, 0), (30, 30, 30)
@@ -44,10 +44,16 @@ def figure_png(result: GelResult) -> bytes:
     shown = _render(gel_picture(result), view)
     canvas = cv2.copyMakeBorder(shown, TOP, BOTTOM, LEFT, 8, cv2.BORDER_CONSTANT, value=(255,) * 3)
     ok = (result.bands["flag"] == Flag.OK.value).to_numpy()
-    tracked = _draw(canvas.copy(), view, tracks, TRACK, closed=False)
-    canvas = cv2.addWeighted(canvas, 0.6, tracked, 0.4, 0)
-    _draw(canvas, view, list(result.outlines[ok]), BAND, closed=True)
-    _draw(canvas, view, list(result.outlines[~ok]), FLAGGED, closed=True)
+    # A scan's bands are so small that lines at full strength would hide their dyes.
+    opacity = 1.0 if result.gel.crosstalk is None else 0.35
+    for shapes, colour, closed, alpha in (
+        (tracks, TRACK, False, opacity / 2),
+        (result.outlines[ok], BAND, True, opacity),
+        (result.outlines[~ok], FLAGGED, True, 1.0),
+    ):
+        points = [np.rint(view.place(xy) * 2**SUBPIXEL_BITS).astype(np.int32) for xy in shapes]
+        drawn = cv2.polylines(canvas.copy(), points, closed, colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
+        canvas = cv2.addWeighted(canvas, 1 - alpha, drawn, alpha, 0)
 
     figure = Image.fromarray(canvas)
     pen = ImageDraw.Draw(figure)
@@ -57,12 +63,7 @@ def figure_png(result: GelResult) -> bytes:
         at = x, TOP - 6 if lane.tier == 1 else y
         pen.text(at, str(number), INK, anchor="ms", stroke_width=2, stroke_fill="white")
     _mark_sizes(pen, result, view)
-    x = LEFT
-    for text, colour in (("Lane", TRACK), ("Band", BAND), ("Flagged band", FLAGGED)):
-        y = figure.height - BOTTOM / 2
-        pen.line([(x, y), (x + 16, y)], colour, 3)
-        pen.text((x + 22, y), text, INK, anchor="lm")
-        x += 40 + round(pen.textlength(text))
+    _legend(pen, figure.height - BOTTOM / 2)
     file = io.BytesIO()
     figure.save(file, "PNG", compress_level=1)
     return file.getvalue()
@@ -95,7 +96,7 @@ def _render(picture: Picture, view: _View) -> NDArray[np.uint8]:
     if overlaid and picture.polarity == "dark":
         planes = -planes
     axes = None if picture.colour else (1, 2)
-    black = 50 if overlaid else 0.2  # the backgrounds of several channels would add up to a fog
+    black = 85 if overlaid else 0.2  # the backgrounds of several channels would add up to a fog
     low, high = np.percentile(planes[:, ::3, ::3], [black, 99.9], axis=axes, keepdims=True).astype(
         "f4"
     )
@@ -107,18 +108,6 @@ def _render(picture: Picture, view: _View) -> NDArray[np.uint8]:
         colours = TWO_COLOURS if len(planes) == 2 else np.resize(DYES, (len(planes), 3))
     mixed = np.einsum("chw,ck->hwk", light, (255 * colours).astype(np.float32), order="C")
     return np.asarray(np.minimum(mixed, 255), np.uint8)
-
-
-def _draw(
-    canvas: cv2.typing.MatLike,
-    view: _View,
-    shapes: list[NDArray[np.float64]],
-    colour: tuple[int, int, int],
-    *,
-    closed: bool,
-) -> cv2.typing.MatLike:
-    points = [np.rint(view.place(shape) * 2**SUBPIXEL_BITS).astype(np.int32) for shape in shapes]
-    return cv2.polylines(canvas, points, closed, colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
 def _mark_sizes(pen: ImageDraw.ImageDraw, result: GelResult, view: _View) -> None:
@@ -136,3 +125,11 @@ def _mark_sizes(pen: ImageDraw.ImageDraw, result: GelResult, view: _View) -> Non
         if y >= free:
             pen.text((LEFT - 8, y), size_text(size), INK, anchor="rm")
             free = y + FONT_SIZE - 1
+
+
+def _legend(pen: ImageDraw.ImageDraw, y: float) -> None:
+    x = LEFT
+    for text, colour in (("Lane", TRACK), ("Band", BAND), ("Flagged band", FLAGGED)):
+        pen.line([(x, y), (x + 16, y)], colour, 3)
+        pen.text((x + 22, y), text, INK, anchor="lm")
+        x += 40 + round(pen.textlength(text))

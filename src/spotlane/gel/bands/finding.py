@@ -55,6 +55,8 @@ LONGEST_TAIL = 5.0
 # The mean |z| of a normal variable within 2.5 deviations, and the quartile of |z|.
 CLIP, CLIPPED_MEAN, QUARTILE = 2.5, 0.7724, 0.3186
 NOISE_SAMPLES = 600
+# For white noise, the deviation of the curvature at scale 1 over that of the fourth difference.
+WHITE_NOISE = 0.047
 TINY = float(np.finfo(np.float32).tiny)
 
 
@@ -140,7 +142,10 @@ def _noise(
         apart = _scale_space(sides, scales)[1].astype(np.float64)
         power = np.square(curvature, dtype=np.float64).sum(axis=-1, keepdims=True) + TINY
         apart -= curvature * (apart * curvature).sum(axis=-1, keepdims=True) / power
-        noise = np.minimum(noise, 2 * _quiet_deviation(apart))
+        # They also share a scanner's flicker from row to row, which is finer than any band.
+        flicker = _quiet_deviation(np.diff(strip.agreed, 4, append=strip.agreed[:, :-5:-1]))
+        white = np.outer(flicker, WHITE_NOISE / np.sqrt(scales))
+        noise = np.minimum(noise, np.maximum(2 * _quiet_deviation(apart), white))
     # Few samples are independent at a coarse scale. No noise falls faster than white noise does.
     for k in range(1, len(scales)):
         noise[:, k] = np.maximum(noise[:, k], noise[:, k - 1] / np.sqrt(2))

@@ -137,35 +137,43 @@ def _scores(
     """
     through = np.full(bonus.shape, IMPOSSIBLE)
     pinned, with_masses = bonus.max(axis=1).clip(0).sum(), bool(np.isfinite(stain).all())
+    every = np.arange(bonus.shape[1])
     for way, turned in zip(expected.ways, (0, UPSIDE_DOWN), strict=False):
-        for rungs, column, merged in _mergers(expected.mobilities, bonus[::way], stain[::way]):
-            price, needed = turned + merged, through.max() - MARGIN
-            if pinned + flawless_score(min(rungs[1].shape), with_masses) - price < needed:
+        for mobility, pair in _trials(expected.mobilities):
+            price = turned + (0 if pair is None else MERGED)
+            needed = through.max() - MARGIN + price
+            pairs = min(len(y), len(every) - (pair is not None))
+            if pinned + flawless_score(pairs, with_masses) < needed:
                 continue
+            rungs, column = (mobility, bonus[::way], stain[::way]), every
+            if pair is not None:
+                rungs, column = _merge(*rungs, pair), every - (every > pair)
             given = [one.copy() for one in (y[::way], extra[::way], *rungs)]
             forward = _chains(expected.odds, *given)
-            if _finished(forward[0], extra[::way]) - price > needed:
+            if _finished(forward[0], extra[::way]) > needed:
                 backward = _chains(expected.odds, *(np.flip(one).copy() for one in given))
                 through = np.maximum(through, _join(forward, backward)[::way, column] - price)
     return through
 
 
-def _mergers(
-    mobilities: Sequence[Floats], bonus: Floats, stain: Floats
-) -> Iterator[tuple[tuple[Floats, Floats, Floats], NDArray[np.int64], float]]:
-    """The ladder whole, and then with each of its closest pairs run together as one band.
-
-    Yields its mobility, bonus and stain, the place that each rung has in them, and a price.
-    """
-    every = np.arange(bonus.shape[1])
+def _trials(mobilities: Sequence[Floats]) -> Iterator[tuple[Floats, int | None]]:
+    """Each scale with the ladder whole, and then with the first rung of a pair that may merge."""
     for mobility in mobilities:
-        yield (mobility, bonus, stain), every, 0.0
-    for mobility in mobilities if len(every) > 4 else ():
-        for j in np.argsort(abs(np.diff(mobility)), kind="stable")[:CLOSEST_PAIRS]:
-            place, fixed, dye = (np.delete(one, j + 1, axis=-1) for one in (mobility, bonus, stain))
-            place[j], fixed[:, j] = mobility[j : j + 2].mean(), bonus[:, j : j + 2].min(axis=1)
-            dye[:, j] = -np.log(np.exp(-stain[:, j : j + 2]).sum(axis=1))
-            yield (place, fixed, dye), every - (every > j), MERGED
+        yield mobility, None
+    for mobility in mobilities:
+        if len(mobility) > 4:  # a shorter ladder would have no pattern left
+            for pair in np.argsort(abs(np.diff(mobility)), kind="stable")[:CLOSEST_PAIRS]:
+                yield mobility, int(pair)
+
+
+def _merge(mobility: Floats, bonus: Floats, stain: Floats, j: int) -> tuple[Floats, Floats, Floats]:
+    """The same with rungs j and j + 1 as one, halfway between them and with both their masses."""
+    kept = np.arange(len(mobility)) != j + 1
+    place, fixed, dye = mobility[kept], bonus[:, kept], stain[:, kept]
+    place[j] = (mobility[j] + mobility[j + 1]) / 2
+    fixed[:, j] = np.minimum(bonus[:, j], bonus[:, j + 1])
+    dye[:, j] = -np.log(np.exp(-stain[:, j]) + np.exp(-stain[:, j + 1]))
+    return place, fixed, dye
 
 
 def flawless_score(pairs: int, with_masses: bool) -> float:

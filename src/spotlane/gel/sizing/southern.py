@@ -1,4 +1,4 @@
-"""Local Southern sizing (Elder and Southern, Analytical Biochemistry 128:227, 1983)."""
+"""Sizing by the local Southern method, the usual one in fragment analysis."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
