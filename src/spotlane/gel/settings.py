@@ -32,6 +32,9 @@ class GelSettings(ImageSettings):
     lanes: PositiveInt | None = Field(
         default=None, description="The number of loaded lanes on a bench gel, over all its tiers."
     )
+    tiers: PositiveInt | None = Field(
+        default=None, description="The number of rows of wells, or of membranes, one above another."
+    )
     rotation: float = Field(
         default=0.0,
         ge=-360,

@@ -41,6 +41,7 @@ def build_page(result: GelResult) -> Page:
     """The page that the report and the review screen show."""
     paths, optional = result.image.paths, ("size", "mass", "normalized")
     known = [name for name in optional if result.bands[name].is_not_null().any()]
+    channel = ["channel"] if len(result.channels) > 1 else []
     return Page(
         title=", ".join(path.name for path in paths) or "Gel",
         summary=_summary(result),
@@ -48,7 +49,11 @@ def build_page(result: GelResult) -> Page:
         image=gel_picture(result),
         layers=_layers(result),
         tables=[
-            Table("Bands", result.bands, ("lane", "band", *known, "volume", "share", "flags")),
+            Table(
+                "Bands",
+                result.bands,
+                ("lane", *channel, "band", *known, "volume", "share", "flags"),
+            ),
             Table("Lanes", result.lanes, ("lane", "well", "confidence", "bands", "ladder")),
         ],
         figures=partial(_figures, result),
@@ -96,10 +101,9 @@ def size_text(size: float) -> str:
 def _summary(result: GelResult) -> list[str]:
     lanes, bands, sizing = result.lanes, result.bands, result.sizing
     where = f" in {count} tiers" if (count := lanes["tier"].n_unique()) > 1 else ""
-    flagged = (bands["flag"] != Flag.OK.value).sum()
-    lines = [
-        f"Lanes: {lanes.height}{where}. Bands: {bands.height:,}, of which {flagged:,} flagged."
-    ]
+    counts = dict(bands["flag"].value_counts().rows())
+    flags = ", ".join(f"{counts[flag]:,} {flag}" for flag in Flag if flag in counts)
+    lines = [f"Lanes: {lanes.height}{where}. Bands: {flags or 'none'}."]
     if sizing.ladder is not None and sizing.standards:
         numbers = [str(index + 1) for index in sorted(sizing.standards)]
         held = (
@@ -133,7 +137,8 @@ def _layers(result: GelResult) -> list[Layer]:
                 name=name,
                 table="Bands",
                 rows=part["index"].to_numpy(),
-                xy=part.select("x", "top").to_numpy(),
+                xy=np.c_[result.outlines[part["index"].to_numpy(), :, 0].max(axis=1), part["y"]],
+                beside=True,
                 text=[size_text(size) for size in part[column]],
                 visible=visible,
             )

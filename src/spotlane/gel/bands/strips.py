@@ -26,8 +26,6 @@ COLUMNS_FOR_SHAPE = 5
 SLOPES, BOWS = np.linspace(-0.3, 0.3, 13), np.linspace(-0.15, 0.15, 7)
 # A cell holds a speck if it is this many times as bright as its row, and so many deviations more.
 SPECK_RATIO, SPECK_DEVIATIONS = 1.8, 6.0
-# Smoothing may move the floor by this many times what it usually does.
-LEDGE = 4.0
 
 
 @dataclass(frozen=True)
@@ -118,17 +116,16 @@ class Strip:
         return specks
 
 
+def floor_window(width: float) -> int:
+    """More rows than the thickest band of a lane so wide covers."""
+    return 2 * round(max(1.5 * width, 40)) + 1
+
+
 def floor(profile: NDArray[np.float32], width: float) -> NDArray[np.float32]:
-    """A smoothed opening of (C, n) profiles: what is left when the thickest band is taken off."""
-    window = 2 * round(max(1.5 * width, 40)) + 1
-    opened = cv2.morphologyEx(
-        cv2.blur(profile, (5, 1)), cv2.MORPH_OPEN, np.ones((1, window), np.uint8)
-    )
-    # Smoothing evens out the ledges that bands leave on a slope, but must spare a real step.
-    change = np.subtract(cv2.blur(opened, (window, 1)), opened)
-    sample = abs(change[:, :: window // 4])
-    most = LEDGE * np.sort(sample)[:, sample.shape[1] // 2, None]
-    return np.asarray(opened + np.clip(change, -most, most), np.float32)
+    """The opening of (C, n) profiles: what is left when the thickest band is taken off."""
+    window = np.ones((1, floor_window(width)), np.uint8)
+    opened = cv2.morphologyEx(cv2.blur(profile, (5, 1)), cv2.MORPH_OPEN, window)
+    return np.asarray(cv2.blur(opened, (window.size // 8 | 1, 1)), np.float32)
 
 
 def apertures(lanes: Sequence[Lane], tracks: NDArray[np.float64]) -> list[Aperture]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.gel.bands.finding import Bands
-from spotlane.gel.bands.strips import Aperture, Strip, floor
+from spotlane.gel.bands.strips import Aperture, Strip, floor, floor_window
 from spotlane.gel.flags import Flag
 from spotlane.kernels import kernel
 
@@ -18,6 +18,8 @@ OVERLAP, CUT_OFF = 0.3, 0.25
 SATURATED = 0.05
 # A band is uneven if this share of its volume lies in specks.
 UNEVEN = 0.1
+# The lane's level beside a group of bands is taken over a quarter of its length, within these.
+SHORE_ROWS = 3, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,65 +114,88 @@ def _background(
 ) -> NDArray[np.float32]:
     """(C, n): the floor, raised to the lane's level beside its bands. `covered` gains the spans."""
     under = floor(profile, 2 * core)
+    _bridge(under, spans, covered, floor_window(2 * core))
     above = np.asarray(cv2.blur(profile - under, (2 * round(core / 20) + 3, 1)), np.float32)
-    thread = _baseline(above, spans, covered)
+    thread = _baseline(above, covered)
     in_the_open = np.minimum(thread, cv2.blur(above, (2 * round(core / 2) + 41, 1)))
     return np.add(under, np.where(covered, thread, in_the_open), dtype=np.float32)
 
 
 @kernel
-def _baseline(
-    above: NDArray[np.float32], spans: NDArray[np.float64], covered: NDArray[np.bool_]
-) -> NDArray[np.float32]:
+def _bridge(
+    under: NDArray[np.float32], spans: NDArray[np.float64], covered: NDArray[np.bool_], longest: int
+) -> None:
+    """Mark the spans as covered, and straighten the floor under each short group of them.
+
+    On a slope, a band leaves a ledge in the opening.
+    """
+    channels, rows = under.shape
+    for band in range(len(spans)):
+        for row in range(int(spans[band, 1] + 0.5), min(int(spans[band, 2] + 1), rows)):
+            covered[int(spans[band, 0]), row] = True
+    for channel in range(channels):
+        line, shore = under[channel], -1
+        for row in range(rows):
+            if not covered[channel, row]:
+                if shore >= 0 and row - shore <= longest:
+                    for k in range(shore + 1, row):
+                        line[k] = line[shore] + (line[row] - line[shore]) * (k - shore) / (
+                            row - shore
+                        )
+                shore = row
+
+
+@kernel
+def _baseline(above: NDArray[np.float32], covered: NDArray[np.bool_]) -> NDArray[np.float32]:
     """A thread stretched under each group of bands, held at the level of the lane on both sides.
 
     `above` is the profile less its floor. The floor follows the illumination, but it lies under the
     noise and under any smear that the bands sit on.
     """
     channels, rows = above.shape
-    for band in range(len(spans)):
-        for row in range(int(spans[band, 1] + 0.5), min(int(spans[band, 2] + 1), rows)):
-            covered[int(spans[band, 0]), row] = True
     baseline = np.zeros((channels, rows), np.float32)
-    knot_row, knot_level = np.empty(rows + 2), np.empty(rows + 2)
+    knots = np.empty((rows + 2, 2))  # row and level
     for channel in range(channels):
         line, hidden = above[channel], covered[channel]
-        knots = start = 0
+        count = start = 0
         while start < rows:
             stop = start
             while stop < rows and hidden[stop]:
                 stop += 1
             if stop > start:
-                reach = min(max((stop - start) // 4, 3), 12)
-                held = knots
-                for row in range(start - 1, stop + 1):
-                    at, level = float(row), 0.0
-                    if row < start or row == stop:
-                        at, level = _shore(line, hidden, row, -1 if row < start else 1, reach)
-                    elif start + reach <= row < stop - reach:
-                        level = line[row]
-                    else:
-                        continue
-                    # The lower convex hull: drop the knots that the thread passes under.
-                    while knots > held + 1 and (knot_level[knots - 1] - knot_level[knots - 2]) * (
-                        at - knot_row[knots - 2]
-                    ) >= (level - knot_level[knots - 2]) * (
-                        knot_row[knots - 1] - knot_row[knots - 2]
-                    ):
-                        knots -= 1
-                    if knots and at <= knot_row[knots - 1]:
-                        held = min(held, knots - 1)  # two groups share this shore
-                    else:
-                        knot_row[knots], knot_level[knots] = at, level
-                        knots += 1
+                reach = min(max((stop - start) // 4, SHORE_ROWS[0]), SHORE_ROWS[1])
+                at, level = _shore(line, hidden, start - 1, -1, reach)
+                if count == 0 or at > knots[count - 1, 0]:  # else two groups share this shore
+                    knots[count, 0], knots[count, 1] = at, level
+                    count += 1
+                held = count
+                for row in range(start + reach, stop - reach):
+                    count = _tie(knots, count, held, float(row), np.float64(line[row]))
+                at, level = _shore(line, hidden, stop, 1, reach)
+                count = _tie(knots, count, held, at, level)
             start = stop + 1
         knot = 0
-        for row in range(rows if knots else 0):
-            while knot < knots - 2 and knot_row[knot + 1] < row:
+        for row in range(rows if count else 0):
+            while knot < count - 2 and knots[knot + 1, 0] < row:
                 knot += 1
-            part = min(max((row - knot_row[knot]) / (knot_row[knot + 1] - knot_row[knot]), 0), 1)
-            baseline[channel, row] = (1 - part) * knot_level[knot] + part * knot_level[knot + 1]
+            part = min(max((row - knots[knot, 0]) / (knots[knot + 1, 0] - knots[knot, 0]), 0), 1)
+            baseline[channel, row] = (1 - part) * knots[knot, 1] + part * knots[knot + 1, 1]
     return baseline
+
+
+@kernel
+def _tie(knots: NDArray[np.float64], count: int, held: int, at: float, level: float) -> int:
+    """Add a knot to a lower convex hull, dropping any but the first `held` that it passes under."""
+    while count > held:
+        run, rise = (
+            knots[count - 1, 0] - knots[count - 2, 0],
+            knots[count - 1, 1] - knots[count - 2, 1],
+        )
+        if rise * (at - knots[count - 2, 0]) < (level - knots[count - 2, 1]) * run:
+            break
+        count -= 1
+    knots[count, 0], knots[count, 1] = at, level
+    return count + 1
 
 
 @kernel
