@@ -15,6 +15,8 @@ from spotlane.microarray.model import SpotModel
 from spotlane.microarray.normalization import dye_bias
 from spotlane.microarray.settings import MicroarraySettings
 
+Floats = NDArray[np.float64]
+
 # In MADs, scaled to SDs: how far from their median replicates keep their full weight.
 HUBER = 1.5
 HUBER_ROUNDS = 3
@@ -83,7 +85,7 @@ def _names(grid: Grid, layout: Layout | None) -> pl.DataFrame:
 
 def _ratios(
     measured: Measurements, trusted: NDArray[np.bool_], settings: MicroarraySettings
-) -> dict[str, NDArray[np.float64]]:
+) -> dict[str, Floats]:
     """The first two channels compared; NaN unless both signals are positive."""
     if measured.mean.shape[1] == 1:
         return {"log2_ratio": np.full(len(trusted), np.nan)}
@@ -109,44 +111,59 @@ def replicate_table(spots: pl.DataFrame, channels: Sequence[str]) -> pl.DataFram
     ratios = ["log2_ratio", "log2_ratio_normalized"] if len(channels) > 1 else []
     usable = pl.col("flag").is_in([Flag.OK.value, Flag.ABSENT.value])
     found = pl.col("flag") == Flag.OK.value
-    table = spots.filter(~IS_EMPTY).with_row_index("probe")
-    table = table.select(
-        "id",
-        "name",
+    table = spots.select("id", "name", "flag", *signals, *ratios).filter(~IS_EMPTY)
+    table = table.with_row_index("probe").with_columns(
         pl.when(usable).then(pl.col(signals)),
         pl.when(found).then(pl.col(ratios)),
-        probe=pl.first("probe").over("id", "name"),
-        usable=usable,
-        found=found,
+        probe=pl.first("probe").over("id", "name").rank("dense").cast(pl.Int64) - 1,
+        usable=usable.cast(pl.Int64),
+        found=found.cast(pl.Int64),
     )
-    for figure in signals + ratios:
-        table = table.with_columns(_huber(table, figure).alias(f"robust_{figure}"))
     summary = table.group_by("probe", maintain_order=True).agg(
         pl.first("id", "name"),
         pl.len().cast(pl.Int64).alias("spots"),
-        pl.sum("usable").cast(pl.Int64).alias("count"),
-        pl.sum("found").cast(pl.Int64),
-        *(pl.first(f"robust_{figure}").alias(figure) for figure in signals + ratios),
+        pl.sum("usable").alias("count"),
+        pl.sum("found"),
+        pl.mean(*signals).name.prefix("mean_"),
+        pl.col(signals + ratios[:1]).std().name.suffix("_sd"),
+    )
+    probe = table["probe"].to_numpy()
+    robust = {name: _huber(table[name].to_numpy(), probe) for name in signals + ratios}
+    return summary.select(
+        "id",
+        "name",
+        "spots",
+        "count",
+        "found",
+        *pl.DataFrame(robust, nan_to_null=True),
         *(
-            pl.when(pl.mean(signal) > 0).then(pl.std(signal) / pl.mean(signal)).alias(f"cv_{name}")
+            (pl.col(f"{signal}_sd") / pl.when(mean > 0).then(mean)).alias(f"cv_{name}")
             for name, signal in zip(channels, signals, strict=True)
+            for mean in [pl.col(f"mean_{signal}")]
         ),
-        *(pl.std(ratio).alias(f"{ratio}_sd") for ratio in ratios[:1]),
+        *(f"{ratio}_sd" for ratio in ratios[:1]),
     )
-    return summary.drop("probe")
 
 
-def _huber(table: pl.DataFrame, figure: str) -> pl.Series:
-    """For each row, the mean of its probe's values with those far out pulled in."""
-    value, centre, reach = pl.col(figure), pl.col("centre"), pl.col("reach")
-    table = table.select(value, "probe", centre=value.median().over("probe"))
-    table = table.with_columns(
-        reach=HUBER * MAD_TO_SIGMA * (value - centre).abs().median().over("probe")
-    )
+def _huber(values: Floats, probe: NDArray[np.int64]) -> Floats:
+    """Each probe's mean with the values that are far out pulled in; NaN values do not count."""
+    known, probes = np.isfinite(values), probe.max(initial=-1) + 1
+    values, probe = values[known], probe[known]
+    count = np.bincount(probe, minlength=probes)
+    last = np.cumsum(count)
+
+    def medians(numbers: Floats) -> Floats:
+        order = np.argsort(numbers)  # then by probe: faster than lexsort
+        order = order[np.sort(probe[order] * len(order) + np.arange(len(order))) % len(order)]
+        ranked = np.append(numbers[order], np.nan)
+        return np.asarray((ranked[last - count // 2 - 1] + ranked[last - (count + 1) // 2]) / 2)
+
+    centre = medians(values)
+    reach = (HUBER * MAD_TO_SIGMA * medians(np.abs(values - centre[probe])))[probe]
     for _ in range(HUBER_ROUNDS):
-        table = table.with_columns(centre=value.clip(centre - reach, centre + reach))
-        table = table.with_columns(centre.mean().over("probe"))
-    return table["centre"]
+        pulled = np.clip(values, centre[probe] - reach, centre[probe] + reach)
+        centre = np.bincount(probe, pulled, probes) / np.where(count, count, np.nan)
+    return centre
 
 
 def block_table(grid: Grid, spots: pl.DataFrame) -> pl.DataFrame:

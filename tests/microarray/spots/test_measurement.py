@@ -57,8 +57,12 @@ def test_dirt_hardly_moves_the_ratios_that_pass(measure):
     passed = soiled & (column(spots, "flag") == "ok")
     first, second = column(slide.spots, "signal_1", "signal_2")[passed].T
     assert passed.sum() > 0.5 * soiled.sum() > 10
-    miss = column(spots, "log2_ratio")[passed] - np.log2(first / second)
-    assert np.quantile(abs(miss) / column(spots, "log2_ratio_error")[passed], 0.75) < 3
+    with_dirt = measure(slide, segmentation="adaptive-circle").spots
+    ours, theirs = (
+        np.mean(abs(column(table, "log2_ratio")[passed] - np.log2(first / second)))
+        for table in (spots, with_dirt)
+    )
+    assert ours < min(0.1, 0.7 * theirs)
 
 
 def test_each_fault_gets_its_flag(measure):

@@ -146,7 +146,7 @@ def _off_colour(
 def _mark(
     suspicion: NDArray[np.float64], places: NDArray[np.uint32], count: int, dirt: NDArray[np.bool_]
 ) -> None:
-    """Mark the listed pixels that are certainly dirt, and the likely ones that lead on from them."""
+    """Mark the listed pixels that are surely dirt, and the likely ones that lead on from them."""
     side, growing = len(dirt), True
     while growing:
         growing = False

@@ -33,6 +33,7 @@ CENTRE_SPREAD = 0.2  # how far the grid is trusted to be from a spot's centre
 SEARCH = (0.35, 0.2, 0.12)  # how far from the curve an edge is sought, round by round
 # Pixels by which blur moves the edge of a domed spot in, and that of a ring out, however bright.
 RADIUS_ERROR = 0.2
+CAP = 0.85  # of the spot's level: the step from a bright core to its skirt is no outline
 FADE = 0.85  # the share of its light that a ray keeps with each sample beyond its cell
 # The log-odds that one ray may give to its edge. Beyond it, texture limits more than noise does.
 SUREST_EDGE = 14.0
@@ -154,12 +155,12 @@ def _edge_odds(
 ) -> None:
     """The log-odds that the light falls from sample j - 1 to sample j (Shen and Castan's filter).
 
-    Light is capped a little above the spot's level, so that only a fall to the glass counts.
+    Light is capped, at 1.5 SDs over `CAP`, so that only a fall to the glass counts.
     """
     for j in range(SAMPLES):
         for k in range(RAYS):
-            light = min(rays[j, k] / height, 1 + 1.5 / height)
-            rays[j, k] = 0.5 if rays[j, k] > dirt else light
+            light = min(rays[j, k] / height, CAP + 1.5 / height)
+            rays[j, k] = CAP / 2 if rays[j, k] > dirt else light
     for k in range(RAYS):
         odds[0, k] = rays[0, k]
     for j in range(1, SAMPLES):
