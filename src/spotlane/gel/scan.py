@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.errors import InputError
 from spotlane.gel.lanes import Gel
 from spotlane.gel.peaks import BandCentres, find_band_centres
 from spotlane.gel.settings import GelSettings
@@ -42,6 +43,11 @@ def is_scan(image: Image, settings: GelSettings | None = None) -> bool:
 
 def prepare_scan(image: Image, settings: GelSettings) -> Gel:
     """Make the bands positive and unmix the dyes. The result has no lanes yet."""
+    if settings.lanes is not None or settings.crop is not None:
+        raise InputError(
+            "lanes and crop apply to bench gels, and this image is taken as a sequencer's scan. "
+            "Leave them out, or set kind to bench."
+        )
     planes = image.pixels.astype(np.float32)
     total = planes.sum(0)
     dark = _bands_are_dark(total) if settings.polarity == "auto" else settings.polarity == "dark"

@@ -66,13 +66,18 @@ def anneal(
 ) -> ModelLanes:
     """Lower the lanes' error by random moves. The same seed gives the same lanes."""
     rng = np.random.default_rng(seed)
-    stiffness = lanes.stiffness()
+    stiffness, whole = lanes.stiffness(), (0, len(lanes.x), 0, len(lanes.t))
     for stage, temperature in enumerate(np.geomspace(schedule.hottest, COLDEST, schedule.stages)):
+        spacing = expected_spacing(lanes, space)
         if schedule.reshaping and stage % STAGES_PER_RESHAPING == 1:
-            lanes = reshape_bad_lanes(lanes, LocalErrors.of(lanes, peaks))
+            reshaped = reshape_bad_lanes(lanes, LocalErrors.of(lanes, peaks))
+            # Neighbours that look good may have jumped a track together, so it has to pay.
+            rise = patch_error(reshaped.x, whole, peaks, spacing, stiffness)
+            rise -= patch_error(lanes.x, whole, peaks, spacing, stiffness)
+            lanes = reshaped if rise < 0 else lanes
         moves = _draw_moves(rng, LocalErrors.of(lanes, peaks), schedule, temperature)
         x = lanes.x.copy()
-        _try_moves(x, lanes.wells, moves, peaks, expected_spacing(lanes, space), stiffness)
+        _try_moves(x, lanes.wells, moves, peaks, spacing, stiffness)
         lanes = lanes.moved(x)
     return lanes
 

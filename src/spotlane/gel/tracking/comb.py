@@ -11,6 +11,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
+from spotlane.errors import AnalysisError
 from spotlane.gel.tracking.model import PRIMER_LENGTH
 from spotlane.gel.tracking.sweep import OPEN, Loading, Modes, Readings, sweep
 from spotlane.kernels import map_threads
@@ -44,6 +45,9 @@ MIN_SCATTER, MAX_SCATTER = 0.07, 0.16
 USUAL_STRAYS = 0.05
 STRAY_CHANCES = (0.03, 0.8)  # the least and the most for any one peak
 
+FEWEST_PEAKS = 4
+TOO_FEW = "There are too few bands to find lanes. Draw them with `spotlane review`."
+
 
 @dataclass(frozen=True)
 class Comb:
@@ -55,6 +59,8 @@ class Comb:
 
 def lay_combs(peaks: Floats, scatter: float) -> list[Comb]:
     """Rival readings of peaks (x, t) sorted by t, the likeliest first."""
+    if len(peaks) < FEWEST_PEAKS:
+        raise AnalysisError(TOO_FEW)
     combs: list[Comb] = []
     for flaws in FLAW_SPREADS:
         down, up = map_threads(partial(_grow, peaks, scatter, flaws, None), (1, -1))
@@ -73,16 +79,19 @@ def lay_combs(peaks: Floats, scatter: float) -> list[Comb]:
     return combs
 
 
-def forecast_wells(peaks: Floats, wells: Floats, scatter: float) -> tuple[Floats, Floats]:
+def forecast_wells(
+    peaks: Floats, wells: NDArray[np.int64], own: NDArray[np.bool_], scatter: float
+) -> tuple[Floats, Floats]:
     """The well, with a fraction, in which all the other peaks place each one; and its variance.
 
-    The comb is allowed flaws whether or not any were seen, as few peaks could hide one.
+    `wells` (n,) is the nearest lane's, and `own` (n,) is False for a stray. The comb is allowed
+    flaws whether or not any were seen, as few peaks could hide one.
     """
     means, weights = [], []
     for step in (1, -1):
         run = _Run(peaks[::step], scatter, FLAW_SPREADS[1])
-        offset = np.round(np.nanmedian(wells[::step] - run.x))
-        readings = run.read(slice(None), wells[::step] - offset)
+        offset = np.round(np.median(wells[::step] - run.x))
+        readings = run.read(slice(None), np.where(own, wells - offset, np.nan)[::step])
         means.append(readings.expected[::step] + offset)
         weights.append(1 / np.maximum(readings.variance[::step] - run.scatter**2, 1e-6))
     variance = 1 / (weights[0] + weights[1]) + run.scatter**2
@@ -143,6 +152,8 @@ def _loaded_wells(wells: Floats) -> Loaded:
     edges of the gel, then give it away.
     """
     numbers = wells[~np.isnan(wells)].astype(np.intp)
+    if not len(numbers):
+        return ALL_LOADED
     first = int(numbers.min()) - 1
     counts = np.r_[np.bincount(numbers - first), 0]
     usual = np.median(counts[numbers - first])

@@ -37,8 +37,9 @@ def lane_confidence(lanes: ModelLanes, peaks: Floats, combs: list[Comb], scatter
     (nearest, miss), unsort = lanes.nearest(indexed), np.argsort(indexed.order)
     nearest, miss = nearest[unsort], miss[unsort]
     count = len(lanes.x)
+    own = np.bincount(nearest, abs(miss) < OWN, count)
     # Peaks that keep to the loaded wells, and off the gel's edges, are evidence too.
-    evidence = combs[0].evidence + len(peaks) * np.log((np.ptp(lanes.wells) + 3) / count)
+    evidence = combs[0].evidence + own.sum() * np.log((np.ptp(lanes.wells) + 3) / count)
     agreement = _agreement(np.where(abs(miss) < 0.5, nearest, count), count, combs)
     odds = np.exp(
         PER_EVIDENCE * np.log(np.clip(evidence / count, 0.1, AMPLE_EVIDENCE))
@@ -46,7 +47,6 @@ def lane_confidence(lanes: ModelLanes, peaks: Floats, combs: list[Comb], scatter
         + PER_DISSENT * np.log(1.01 - agreement)
         + OFFSET
     )
-    own = np.bincount(nearest, abs(miss) < OWN, count)
     support = np.minimum(own / max(THIN_LANE * float(np.median(own)), 1), 1) ** 2
     return np.asarray(odds / (1 + odds) * np.minimum(2 * agreement, 1) * support)
 
@@ -77,7 +77,7 @@ def _worst_fit(
     Each peak is judged by a comb fitted to the others, so bending a lane to it earns nothing.
     """
     wells = lanes.wells[nearest]
-    expected, variance = forecast_wells(peaks, np.where(distance < OWN, wells, np.nan), scatter)
+    expected, variance = forecast_wells(peaks, wells, distance < OWN, scatter)
     misses = (expected[:, None] - lanes.wells) ** 2 / variance[:, None]
     density = np.exp(-misses / 2).sum(1) / np.sqrt(2 * np.pi * variance)
     log_odds = np.log(USUAL_STRAYS + (1 - USUAL_STRAYS) * density)

@@ -101,9 +101,3 @@ def patch_error(
             bend = x[lane, tie] - 2 * x[lane, tie + 1] + x[lane, tie + 2]
             irregularity += stiffness.curvature[lane, tie] * bend**2
     return misses / PEAK_SCATTER + (SPACING_WEIGHT * gaps + REGULARITY_WEIGHT * irregularity) / 2
-
-
-def total_error(lanes: ModelLanes, peaks: Peaks, space: SpaceMap) -> float:
-    """The error of the whole gel."""
-    patch = (0, lanes.x.shape[0], 0, lanes.x.shape[1])
-    return patch_error(lanes.x, patch, peaks, expected_spacing(lanes, space), lanes.stiffness())

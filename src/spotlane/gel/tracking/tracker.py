@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from spotlane.errors import AnalysisError, InputError
 from spotlane.gel.lanes import Lane, lane_tracks
 from spotlane.gel.tracking.annealing import Schedule, anneal
-from spotlane.gel.tracking.comb import lay_combs
+from spotlane.gel.tracking.comb import FEWEST_PEAKS, TOO_FEW, lay_combs
 from spotlane.gel.tracking.confidence import lane_confidence
-from spotlane.gel.tracking.counting import NO_LANES, ON_LANE, count_lanes, lanes_on_comb
+from spotlane.gel.tracking.counting import NO_LANES, count_lanes, lanes_on_comb
 from spotlane.gel.tracking.fitting import settle_lanes
 from spotlane.gel.tracking.model import ModelLanes, index_peaks
 from spotlane.gel.tracking.spacing import (
@@ -40,7 +40,8 @@ COMB_ROWS, ANNEALING_ROWS = 32, 64
 MIDDLE = 0.6
 # The log-odds that a comb needs. On peaks placed at random, the best one stays below zero.
 MIN_EVIDENCE = 3.0
-FEW_LANES = 4
+# Failing that, the confidence that some lane needs. Chance alignments get almost none.
+MIN_CONFIDENCE = 0.2
 # Bands leave a gap to the next lane's; where only their centres are known, assume this share.
 BAND_WIDTH = 0.8
 
@@ -80,6 +81,8 @@ def track_lanes(
     """
     if tracking not in SCHEDULES:
         raise InputError(f"tracking cannot be {tracking!r}. Choose {' or '.join(SCHEDULES)}.")
+    if band_width is not None and not 0 < band_width < np.inf:
+        raise InputError("band_width must be a positive number of pixels.")
     points = _checked(peaks, shape) / [1, shape[0] - 1]
     spacing = _spacing(points, shape[1], band_width)
     points /= [spacing, 1]
@@ -90,11 +93,6 @@ def track_lanes(
 
     combs = lay_combs(few, space.scatter)
     lanes = count_lanes(lanes_on_comb(few, combs[0].wells, TIE_POINTS), every)
-    # A few lanes make a poor comb. What speaks for them is that they hold nearly all the peaks.
-    held = np.mean(abs(lanes.nearest(every)[1]) < ON_LANE)
-    if combs[0].evidence < MIN_EVIDENCE and (len(lanes.x) > FEW_LANES or held < 0.75):
-        raise AnalysisError(NO_LANES)
-
     schedule = schedule or SCHEDULES[tracking]
     if tracking == "comb":
         lanes = anneal(lanes, many, space, schedule)
@@ -105,6 +103,9 @@ def track_lanes(
     lanes = settle_lanes(lanes, many)
 
     confidence = lane_confidence(lanes, few, combs, space.scatter).round(3)
+    # One or two lanes make a poor comb, so a lane that is trusted on other grounds also counts.
+    if combs[0].evidence < MIN_EVIDENCE and confidence.max() < MIN_CONFIDENCE:
+        raise AnalysisError(NO_LANES)
     rows, width = lanes.t * (shape[0] - 1), band_width or BAND_WIDTH * spacing
     return tuple(
         Lane(np.c_[x * spacing, rows], width, well=int(well), confidence=float(sure))
@@ -178,8 +179,6 @@ def _checked(peaks: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
             f"Some peaks lie outside an image of {height} rows and {width} columns. "
             "Give each peak as x then y, and the shape as height then width."
         )
-    if points.size < 6:
-        raise AnalysisError(
-            "There are too few bands to find lanes. Draw them with `spotlane review`."
-        )
+    if points.size < 2 * FEWEST_PEAKS:
+        raise AnalysisError(TOO_FEW)
     return points[np.lexsort(points.T)]
