@@ -124,6 +124,12 @@ def test_a_step_and_a_weak_stripe_across_the_gel_are_no_bands():
     assert bands_of(photo(band(100) + 800.0 * (ROWS > 300) + stripe)).height == 1
 
 
+def test_the_edge_of_a_membrane_does_not_pull_down_the_background():
+    light = band(330, 1000, 4)
+    found = bands_of(photo(light + 700 / (1 + np.exp((ROWS - 362) / 3))))
+    assert found["volume"].to_list() == pytest.approx([light.sum()], rel=0.04)
+
+
 def test_dust_is_no_band_and_spoils_none_unnoticed():
     light = band(100, 600) + band(200, 600)
     dusty = light.copy()

@@ -198,8 +198,8 @@ def _find(
         least = 1.7 * min(half, 4.0 * scales[k])
         top = _foot(smooth[k], upper, least, LONGEST_TAIL * half, -1)
         if count and top < bands[count - 1, 2]:
-            top = _dip(smooth[0], curvature[k], bands[count - 1, 0], upper + half)
-            bands[count - 1, 2] = top
+            dip = _dip(smooth[0], curvature[k], bands[count - 1, 0], upper + half)
+            top = bands[count - 1, 2] = min(max(dip, top), bands[count - 1, 2])
         bands[count, 0], bands[count, 1] = upper + half, top
         bands[count, 2] = _foot(smooth[k], lower, least, LONGEST_TAIL * half, 1)
         bands[count, 3], bands[count, 4] = 2 * half, strength

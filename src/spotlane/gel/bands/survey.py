@@ -44,7 +44,7 @@ def survey_lanes(
         false = (lane.volume <= 0) | _is_dirt(lane, threshold)
         false |= _is_step(relief.strip, lane) | _is_stripe(relief.strip, lane, highest)
         if false.any():
-            lane = measure_bands(relief.strip, lane.bands[~false], lane.covered)
+            lane = measure_bands(relief.strip, lane.bands[~false])
         measured[index] = lane
     return tuple(measured[index] for index in range(len(gel.lanes)))
 
@@ -66,14 +66,19 @@ def _is_dirt(lane: LaneBands, threshold: float) -> NDArray[np.bool_]:
 
 
 def _is_step(strip: Strip, lane: LaneBands) -> NDArray[np.bool_]:
-    """The edge of a gel or of a smear. A shoulder looks the same, but leans on a neighbour."""
+    """The edge of a gel or of a smear.
+
+    A shoulder looks the same, but it leans on a neighbour and ends at the lane's usual level.
+    """
     bands, last = lane.bands, len(strip.rows) - 1
     smooth = cv2.blur(strip.agreed, (3, 1))
     rows = np.rint([bands[name] - strip.rows[0] for name in ("y", "top", "bottom")]).astype(int)
     peak, top, bottom = smooth[bands["channel"], np.clip(rows, 0, last)]
     leans = np.where(top > bottom, *touching(bands))
     low, high = np.minimum(top, bottom), np.maximum(top, bottom)
-    return np.asarray((peak - high < STEP * (peak - low)) & ~leans)
+    usual = np.sort(smooth[:, :: 1 + last // 100])
+    shoulder = leans & (usual[bands["channel"], usual.shape[1] // 3] < (peak + low) / 2)
+    return np.asarray((peak - high < STEP * (peak - low)) & ~shoulder)
 
 
 def _is_stripe(strip: Strip, lane: LaneBands, highest: NDArray[np.float64]) -> NDArray[np.bool_]:
