@@ -110,6 +110,19 @@ def test_other_bad_requests_are_explained(client):
     assert "no sample 2" in client.get("../2/state").text
 
 
+def test_serve_prints_and_opens_its_address_and_stops_at_an_interrupt(lab, monkeypatch, capsys):
+    opened = []
+
+    def visit(address):
+        opened.append(httpx.get(address, follow_redirects=True, trust_env=False))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("webbrowser.open", visit)
+    review.serve(lab.folder("microarray"))
+    assert opened[0].text.startswith("<!doctype html>")
+    assert str(opened[0].history[0].url) in capsys.readouterr().err
+
+
 def test_a_folder_without_a_run_and_a_busy_port_are_input_errors(lab, tmp_path):
     with pytest.raises(InputError, match=r"run\.json"):
         review.serve(tmp_path, open_browser=False)

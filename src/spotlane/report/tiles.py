@@ -52,9 +52,10 @@ class Scale:
         return np.asarray(cv2.convertScaleAbs(share, alpha=255), np.uint8)
 
 
-def choose_scale(planes: NDArray[Any], dark: bool) -> Scale:
+def choose_scale(planes: NDArray[Any], dark: bool, crowded: bool = False) -> Scale:
     """One scale for (C, H, W) pixels.
 
+    The backgrounds of a `crowded` picture's channels would add up to a haze, so they open as black.
     Deep images are coded by their square root, which keeps faint objects apart in 8 bits.
     """
     low, high = float(planes.min()), float(planes.max())
@@ -69,6 +70,8 @@ def choose_scale(planes: NDArray[Any], dark: bool) -> Scale:
     white = min(1.0, max(white, black + LEAST_SPAN * (middle - black)))
     if white <= black:
         black, white = 0.0, 1.0
+    elif crowded:
+        black = middle
     return Scale(start, stop, 1 if planes.dtype == np.uint8 else 2, black, white)
 
 
@@ -83,7 +86,7 @@ class Pyramid:
         if picture.colour:
             self.scales = [choose_scale(pixels, dark)] * len(pixels)
         else:
-            self.scales = [choose_scale(plane[None], dark) for plane in pixels]
+            self.scales = [choose_scale(plane[None], dark, len(pixels) > 2) for plane in pixels]
         self.coarsest = max(finest, math.ceil(math.log2(max(pixels.shape[1:]) / TILE)))
         self._levels = [self._reduce(plane) for plane in pixels]
 

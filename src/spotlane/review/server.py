@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import sys
 import threading
 import time
 import webbrowser
@@ -13,7 +14,6 @@ import uvicorn
 
 from spotlane.errors import InputError
 from spotlane.io.files import PathLike
-from spotlane.progress import announce
 
 from .app import create_app
 from .desk import Desk
@@ -24,7 +24,7 @@ LAST_PORT = 65535
 
 
 def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
-    """Review a run or a batch in the browser, until Ctrl+C.
+    """Review a run or a batch in the browser, until Ctrl+C. Prints the page's address.
 
     Args:
         folder: The output folder of a run or a batch.
@@ -33,12 +33,12 @@ def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
     """
     desk = Desk(Path(folder))
     with _serving(desk, port) as address, suppress(KeyboardInterrupt):
-        announce(f"Review is at {address}")
+        _say(f"Review is at {address}")
         if open_browser:
             webbrowser.open(address)
         if not desk.is_batch:
             desk.session(1)  # while the browser starts; and a failure is an error in the terminal
-        announce("Press Ctrl+C here when you have finished.")
+        _say("Press Ctrl+C here when you have finished.")
         while True:
             time.sleep(1)  # unlike waiting on a lock, this can be interrupted on Windows too
 
@@ -69,7 +69,12 @@ def _serving(desk: Desk, port: int) -> Iterator[str]:
             server.should_exit = True
             thread.join()
             for name in desk.unsaved():
-                announce(f"The last corrections to {name} were not saved.")
+                _say(f"The last corrections to {name!r} were not saved.")
+
+
+def _say(message: str) -> None:
+    """Printed, not logged: without the address, nobody could use the server."""
+    print(message, file=sys.stderr, flush=True)
 
 
 def _listen(port: int) -> socket.socket:

@@ -3,12 +3,15 @@
 // Views are as in picture.js, and also carry `ratio`, their canvas pixels to a CSS pixel.
 
 import { FONT, HALO, SELECTED, plainColour } from "report/colours.js";
-import { distanceToSegment, encloses } from "report/numbers.js";
+import { clamp, distanceToSegment, encloses } from "report/numbers.js";
 
 // In CSS pixels: a smaller ring would hide its spot, so it becomes a dot.
 const SMALLEST_RING = 2.5;
 // In CSS pixels: a larger outline answers the pointer only along its edge.
 const LARGEST_TARGET = 120;
+// In CSS pixels: more than a few lines with less room each would hide the image, so they fade.
+const CLEAR_LINES = 14;
+const FEW_LINES = 12;
 const LABEL_HEIGHT = 15;
 
 class Layer {
@@ -159,6 +162,18 @@ class Lines extends Layer {
   constructor(outline, table, order) {
     super(outline, table, order, outline.starts.length - 1);
     this.boxes = Array.from({ length: this.count }, (_, shape) => boundsOf(this.vertices(shape)));
+    this.room = this.roomPerLine();
+  }
+
+  /** In image pixels: the typical size of the outlines, or the spacing of the lines. */
+  roomPerLine() {
+    const sides = this.boxes.map(([x0, y0, x1, y1]) => [x1 - x0, y1 - y0]);
+    const [x0, y0, x1, y1] = boundsOf(this.boxes.flatMap((_, shape) => this.corners(shape)));
+    const length = sides.reduce((sum, [x, y]) => sum + Math.max(0, x, y), 0);
+    const sizes = Float32Array.from(sides, ([x, y]) => Math.sqrt(x * y)).sort();
+    const room = this.closed ? sizes[sizes.length >> 1] : ((x1 - x0) * (y1 - y0)) / length;
+    // In powers of two, so that an edit leaves the look of the other shapes as it is.
+    return this.count > FEW_LINES ? 2 ** Math.round(Math.log2(room)) || Infinity : Infinity;
   }
 
   vertices(shape) {
@@ -169,8 +184,10 @@ class Lines extends Layer {
     return vertices;
   }
 
-  drawGroup(context, view, { shapes }) {
-    const { scale, left, top, width, height } = view;
+  drawGroup(context, view, { shapes, doubt }) {
+    const { scale, left, top, width, height, ratio } = view;
+    const clearance = (this.room * scale) / ratio / CLEAR_LINES;
+    context.globalAlpha = clamp(clearance, doubt ? 0.7 : 0.15, 1);
     const margin = context.lineWidth;
     for (const shape of shapes) {
       const [x0, y0, x1, y1] = this.boxes[shape];
@@ -180,6 +197,7 @@ class Lines extends Layer {
       this.trace(context, view, shape);
       context.stroke();
     }
+    context.globalAlpha = 1;
   }
 
   trace(context, { scale, left, top }, shape) {
@@ -261,7 +279,7 @@ class Labels {
       const half = context.measureText(text).width / 2 + 3;
       if (this.beside) x += half + 2;
       const cells = [];
-      for (let across = x - half; across < x + half; across += cell) {
+      for (let across = x - half - cell; across < x + half + cell; across += cell) {
         cells.push(key(across, y - cell), key(across, y), key(across, y + cell));
       }
       if (cells.some((place) => taken.has(place))) return;

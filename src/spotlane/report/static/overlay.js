@@ -28,7 +28,7 @@ export class Overlay {
     this.layers = layers;
     const now = this.shapes;
     const alike = (layer, index) =>
-      ["kind", "count"].every((key) => layer[key] === before[index][key]);
+      ["kind", "count", "room"].every((key) => layer[key] === before[index][key]);
     if (now.length !== before.length || !now.every(alike)) return this.refresh();
     // An edit changes few shapes, and drawing all again would take longer than measuring it did.
     this.repair(boundsOf(now.flatMap((layer, index) => layer.changesFrom(before[index]))));
