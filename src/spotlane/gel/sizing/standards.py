@@ -38,6 +38,8 @@ LEAST_SHOWN = 0.4
 STRETCH, SHIFT, RESIDUE = 1.3, 0.25, 0.0125
 # A copy has at least this share of the leader's log odds.
 COPY = 0.4
+# Aligned to the leader itself, a copy fits more closely, and needs this many times the evidence.
+COPY_EVIDENCE = 1.5
 
 
 @dataclass(frozen=True)
@@ -190,7 +192,7 @@ class LadderSearch:
         model = np.full(len(self.ladder.sizes), np.nan)
         model[leader.rungs] = leader.y
         copy = self._standard(index, model=fill_from(model, np.log(self.ladder.sizes)))
-        convincing = self._is_named(copy) or copy.score >= 1.5 * self._needed
+        convincing = self._is_named(copy) or copy.score >= COPY_EVIDENCE * self._needed
         repeats = convincing and self._fits(copy) and _repeats(copy, leader)
         return copy if repeats and (self._is_named(copy) or not self._better_ladder(copy)) else None
 
@@ -222,9 +224,9 @@ class LadderSearch:
 def _with_pins(
     found: Alignment, pins: Mapping[int, int | None]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Pins hold even where no smooth alignment passes through them: then they stand alone."""
+    """Pins hold even where no likely alignment passes through them: then they stand alone."""
     pairs = dict(zip(found.bands.tolist(), found.rungs.tolist(), strict=True))
-    if any(pairs.get(band) != rung for band, rung in pins.items()):
+    if found.score < 0 or any(pairs.get(band) != rung for band, rung in pins.items()):
         pairs = {band: rung for band, rung in pins.items() if rung is not None}
     bands = sorted(pairs, key=pairs.__getitem__)
     return np.array(bands, np.int64), np.array([pairs[band] for band in bands], np.int64)
