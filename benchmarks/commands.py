@@ -23,7 +23,7 @@ from spotlane.io.tables import csv_bytes
 IMPORTS = "import numpy, scipy.ndimage, scipy.spatial, cv2"
 BATCH_IMAGES = 96
 MEMORY_POLL_SECONDS = 0.01
-ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
+ONE_THREAD = dict.fromkeys([*THREAD_VARIABLES, "OPENBLAS_NUM_THREADS"], "1")
 
 
 @dataclass(frozen=True)

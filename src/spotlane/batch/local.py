@@ -17,7 +17,6 @@ THREAD_VARIABLES = (
     THREADS_VARIABLE,
     "OPENCV_FOR_THREADS_NUM",
     "POLARS_MAX_THREADS",
-    "OPENBLAS_NUM_THREADS",
 )
 
 
@@ -29,6 +28,7 @@ def run_locally(tasks: Sequence[Task], workers: int | None) -> Iterator[tuple[in
     """
     count = min(workers or min(thread_count(), MOST_WORKERS), len(tasks))
     environment = dict.fromkeys(THREAD_VARIABLES, str(max(1, thread_count() // count)))
+    environment["OPENBLAS_NUM_THREADS"] = "1"  # its threads spin on cores that others need
     waiting = enumerate(tasks)
     finished: queue.SimpleQueue[tuple[int, int, Future[str | None]]] = queue.SimpleQueue()
 

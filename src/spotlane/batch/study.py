@@ -15,7 +15,7 @@ from spotlane.batch.local import run_locally
 from spotlane.batch.samples import Sample, gather_samples
 from spotlane.batch.totals import Member, summary_table, write_totals
 from spotlane.errors import InputError
-from spotlane.io.files import PathLike, reading
+from spotlane.io.files import PathLike, as_paths, reading
 from spotlane.io.folder import RECORD, read_record, staging, writing
 from spotlane.progress import Stopwatch, log
 from spotlane.runs.assays import find_assay
@@ -63,7 +63,7 @@ def run(
     common = Job.of(find_kind(assay).assay, **options)
     settings = find_assay(common.assay).settings.build(**common.options)
     common.hashes()  # a missing layout is one error, not one for each sample
-    samples = gather_samples(inputs if isinstance(inputs, list | tuple) else [inputs])
+    samples = gather_samples(as_paths(inputs))
     tasks = [(_job(common.assay, sample, options), folder / sample.folder) for sample in samples]
     with _exclusive(folder):
         with watch.step(f"Analysing {len(tasks)} samples"):

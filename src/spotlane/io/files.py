@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,11 @@ from spotlane.limits import MAX_TABLE_BYTES
 
 PathLike = str | os.PathLike[str]
 GZIP_MAGIC = b"\x1f\x8b"
+
+
+def as_paths(files: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    """None, one path or several, as a list."""
+    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files or ()))
 
 
 @contextmanager

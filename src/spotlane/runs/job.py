@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import spotlane
 from spotlane.errors import InputError
-from spotlane.io.files import PathLike, file_hash, reading
+from spotlane.io.files import PathLike, as_paths, file_hash, reading
 
 Hashes = dict[str, list[str]]
 # The arguments that are files, and whether each takes several. The first names the report.
@@ -38,7 +38,7 @@ class Job:
     def of(cls, assay: str, **arguments: Any) -> Self:
         """A job from keyword arguments, in which input files and settings are mixed."""
         inputs = {role: arguments.pop(role) for role in ROLES if _is_file(role, arguments)}
-        if maps := _listed(inputs.get("map")):
+        if maps := as_paths(inputs.get("map")):
             inputs["map"] = [file for path in maps for file in spotlane.beads.map_files(path)]
         return cls(assay, inputs, arguments)
 
@@ -53,7 +53,7 @@ class Job:
     @property
     def paths(self) -> dict[str, list[Path]]:
         """The absolute paths of each role that has any."""
-        listed = {role: _listed(files) for role, files in self.inputs.items()}
+        listed = {role: as_paths(files) for role, files in self.inputs.items()}
         return {role: [p.absolute() for p in paths] for role, paths in listed.items() if paths}
 
     def hashes(self) -> Hashes:
@@ -85,10 +85,6 @@ def recorded_hashes(record: Mapping[str, Any]) -> Hashes:
     return {role: [one["sha256"] for one in files] for role, files in record["inputs"].items()}
 
 
-def _listed(files: PathLike | Sequence[PathLike] | None) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files or ()))
-
-
 def _is_file(role: str, arguments: Mapping[str, Any]) -> bool:
     """A ladder can also be a name or a list of sizes, and is then a setting."""
     if role != "ladder":
@@ -114,7 +110,7 @@ def _locate(entry: Mapping[str, Any], folder: Path) -> Path:
     original = Path(entry["path"])
     if original.is_file():
         return original
-    if entry["relative"] and (moved := folder / entry["relative"]).is_file():
+    if entry["relative"] and (moved := Path(folder, entry["relative"])).is_file():
         return moved.resolve()
     raise InputError(
         f"The run in {folder} was made from {original}, which is gone. Put it back, or run the "
