@@ -10,7 +10,7 @@ from spotlane.gel.bench import network
 from spotlane.gel.bench.comb import Candidates, confidence, loaded, number_wells
 from spotlane.gel.bench.network import LaneMaps
 from spotlane.gel.bench.straightening import straighten
-from spotlane.gel.bench.tiers import split_tiers
+from spotlane.gel.bench.tiers import find_cuts
 from spotlane.gel.bench.window import Window
 
 PITCH = 7.5
@@ -74,7 +74,11 @@ def test_only_a_divide_between_contents_splits_tiers():
     rows = np.arange(100)[:, None]
     courses = np.tile(20 + PITCH * np.arange(8), (100, 1))
     shown = np.tile((abs(rows - 25) < 5) | (abs(rows - 70) < 5), 8)
-    assert split_tiers(maps_of(courses, shown)) == [(0, 100)]
-    assert split_tiers(maps_of(courses, shown, rows > 85)) == [(0, 100)]
-    (_, cut), _ = split_tiers(maps_of(courses, shown, abs(rows - 48) < 10))
-    assert 38 < cut < 58
+    assert find_cuts(maps_of(courses, shown)) == []
+    assert find_cuts(maps_of(courses, shown, rows > 85)) == []
+    divide = 0.9 * (abs(rows - 48) < 10)
+    (cut,) = find_cuts(maps_of(courses, shown, divide))
+    assert 30 <= cut.row <= 65
+    assert cut.chance == pytest.approx(0.9)
+    shown[25:70, 0] = True  # a lane that runs through the gap speaks against a cut
+    assert find_cuts(maps_of(courses, shown, divide))[0].chance < 0.5

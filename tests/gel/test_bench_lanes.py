@@ -164,6 +164,13 @@ def test_a_crop_picks_one_gel_and_keeps_image_coordinates():
         find(both, crop=(5000, 0, 6000, 100))
 
 
+def test_a_given_number_of_tiers_overrules_the_picture():
+    two = bench_gel(wells=6, tiers=2, length=240, pitch=32).image
+    assert {lane.tier for lane in find(two, tiers=1).lanes} == {1}
+    rows = bench_gel("blot", 6, ladder_wells=()).image
+    assert [lane.tier for lane in find(rows, tiers=2).lanes] == [1] * 6 + [2] * 6
+
+
 def test_a_given_count_fills_an_empty_well_with_a_doubtful_lane():
     gel = find(PLAIN.image, lanes=8)
     assert [lane.well for lane in gel.lanes] == list(range(1, 9))

@@ -3,7 +3,7 @@
     pip install ".[train]"
     python training/bench_lanes/train.py src/spotlane/gel/bench/lane_network.npz
 
-No real image is used. The run takes about half an hour on one core.
+No real image is used. The run takes about 25 minutes on one core.
 """
 
 import argparse
@@ -182,7 +182,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", type=Path)
     parser.add_argument("--scenes", type=int, default=28_000)
-    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=11_000)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)

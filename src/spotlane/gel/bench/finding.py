@@ -1,6 +1,8 @@
 """Finding the lanes of an uncropped bench gel or blot: from the prepared signal to `Lane`s."""
 
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from spotlane.gel.bench.comb import (
 )
 from spotlane.gel.bench.straightening import Tier, straighten
 from spotlane.gel.bench.survey import close_look, survey
-from spotlane.gel.bench.tiers import split_tiers
+from spotlane.gel.bench.tiers import Cut, find_cuts
 from spotlane.gel.bench.tracing import trace_lanes
 from spotlane.gel.bench.window import Window
 from spotlane.gel.lanes import Gel
@@ -28,6 +30,17 @@ NARROWEST = 3.5
 MINOR_TIER = 0.25
 """A tier with less than this share of the main one's ridges must be plain to count."""
 
+CLEAR_CUT = 0.8
+"""A cut between tiers that is less likely than this is mentioned in a warning."""
+
+
+class _Reading(NamedTuple):
+    """A window at working scale, those of its tiers that hold lanes, and the cuts in doubt."""
+
+    window: Window
+    tiers: list[Tier]
+    unsure: list[Cut]
+
 
 def find_bench_lanes(gel: Gel, settings: GelSettings) -> Gel:
     """The prepared `gel` with its loaded lanes, tier by tier.
@@ -35,24 +48,14 @@ def find_bench_lanes(gel: Gel, settings: GelSettings) -> Gel:
     Raises:
         AnalysisError: If there is no lane, or fewer can be placed than `settings.lanes`.
     """
-    whole = Window.on(gel.signal, settings)
-    window, tiers = _look(whole, survey(whole).width)
-    if not tiers:
-        raise AnalysisError(
-            "No lanes were found. If they run sideways, set the rotation to 90 or -90; otherwise "
-            "set the polarity or a crop, or draw the lanes in review."
-        )
-    if abs(tilt := _tilt(window, tiers) - _turn(whole)) > STEEP:
-        upright = whole.turned(tilt)
-        again = _look(upright, window.grey.shape[1] * upright.grey.shape[1] / whole.grey.shape[1])
-        if again[1]:
-            whole, (window, tiers) = upright, again
-
+    reading = _read_upright(Window.on(gel.signal, settings), settings.tiers)
+    window, tiers, _ = reading
+    warnings = _unsure_tiers(reading, settings.tiers)
     if settings.lanes is None:
         chosen = [tier.candidates.take(tier.loaded) for tier in tiers]
-        warnings = _left_out(window, tiers)
+        warnings += _left_out(window, tiers)
     else:
-        chosen, warnings = _likeliest(tiers, settings.lanes), ()
+        chosen = _likeliest(tiers, settings.lanes)
     filled = [(tier, some) for tier, some in zip(tiers, chosen, strict=True) if some.places.size]
     lanes = [
         lane
@@ -62,20 +65,61 @@ def find_bench_lanes(gel: Gel, settings: GelSettings) -> Gel:
     return replace(gel, lanes=tuple(lanes), warnings=gel.warnings + warnings)
 
 
-def _look(whole: Window, width: float) -> tuple[Window, list[Tier]]:
-    """The window at working scale, and those of its tiers that hold lanes."""
+def _read_upright(whole: Window, count: int | None) -> _Reading:
+    """Read the window; and again, turned, if its lanes prove to lean steeply."""
+    first = _look(whole, survey(whole).width, count)
+    if not first.tiers:
+        raise AnalysisError(
+            "No lanes were found. If they run sideways, set the rotation to 90 or -90; otherwise "
+            "set the polarity or a crop, or draw the lanes in review."
+        )
+    tilt = _tilt(first.window, first.tiers) - _turn(whole)
+    if abs(tilt) < STEEP:
+        return first
+    upright = whole.turned(tilt)
+    zoom = first.window.grey.shape[1] / whole.grey.shape[1]
+    second = _look(upright, zoom * upright.grey.shape[1], count)
+    return second if second.tiers else first
+
+
+def _look(whole: Window, width: float, count: int | None) -> _Reading:
+    """Read the window at working scale, as `count` tiers if that is known."""
     window, maps = close_look(whole, width)
     if maps.centre.max() < SURE or maps.typical(maps.pitch) * window.map_step < NARROWEST:
-        return window, []
-    tiers = [straighten(maps, top, bottom) for top, bottom in split_tiers(maps)]
+        return _Reading(window, [], [])
+    cuts = find_cuts(maps, count and count - 1)
+    edges = sorted([0, len(maps.centre), *(cut.row for cut in cuts if count or cut.chance > 0.5)])
+    tiers = [straighten(maps, top, bottom) for top, bottom in pairwise(edges)]
     most = max(tier.ridges.weight.sum() for tier in tiers)
 
     def holds_lanes(tier: Tier) -> bool:
         strength = tier.candidates.strength[tier.loaded]
-        minor = tier.ridges.weight.sum() < MINOR_TIER * most
+        minor = not count and tier.ridges.weight.sum() < MINOR_TIER * most
         return bool(strength.size and (np.median if minor else np.max)(strength) >= SURE)
 
-    return window, [tier for tier in tiers if holds_lanes(tier)]
+    unsure = [] if count else [cut for cut in cuts if cut.chance < CLEAR_CUT]
+    return _Reading(window, [tier for tier in tiers if holds_lanes(tier)], unsure)
+
+
+def _unsure_tiers(reading: _Reading, count: int | None) -> tuple[str, ...]:
+    """A warning where the division into tiers is in doubt, or is not the one asked for."""
+    window, tiers, unsure = reading
+    if count and count != len(tiers):
+        return (f"Lanes were found in {len(tiers)} of the {count} tiers.",)
+    filled = [
+        tier.top + row for tier in tiers for row in (tier.ridges.y.min(), tier.ridges.y.max())
+    ]
+    rows = [
+        f"{window.from_map(np.array([tiers[0].warp.middle[0], cut.row]))[1]:.0f}"
+        for cut in sorted(unsure, key=lambda cut: cut.row)
+        if filled[0] < cut.row < filled[-1]
+    ]
+    if not rows:
+        return ()
+    return (
+        f"It is not clear whether a new tier or membrane begins near y = {', '.join(rows)}. "
+        f"The image was read as {len(tiers)}; if that is wrong, give the number of tiers.",
+    )
 
 
 def _tilt(window: Window, tiers: list[Tier]) -> float:

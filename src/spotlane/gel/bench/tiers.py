@@ -1,38 +1,61 @@
 """Splitting a frame into its tiers or membranes, and finding where each one's lanes end."""
 
-from itertools import pairwise
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from spotlane.gel.bench.comb import SURE
 from spotlane.gel.bench.network import LaneMaps, Plane
 
-
-def split_tiers(maps: LaneMaps) -> list[tuple[int, int]]:
-    """The first and the after-last map row of each tier, from the top."""
-    filled = maps.centre > 0.5
-    pitch = maps.typical(maps.pitch)
-    cuts = [0]
-    for start, stop in stretches(_dividedness(maps.divide, filled, pitch) > 0.5):
-        columns = filled.any(axis=0)
-        occupied = (maps.run + 3 * maps.centre)[start:stop, columns].mean(axis=1)
-        cut = start + int(np.argmin(occupied))
-        if filled[cuts[-1] : cut].any() and filled[cut:].any():
-            cuts.append(cut)
-    return list(pairwise([*cuts, len(filled)]))
+CONCEIVABLE = 0.3
+"""A gap with a lower chance of dividing two tiers is not worth a mention."""
 
 
-def _dividedness(divide: Plane, filled: NDArray[np.bool_], pitch: float) -> NDArray[np.float64]:
-    """Per row, the mean of `divide` over the columns that hold lanes above or below it."""
-    lanes = cv2.dilate(filled.astype(np.uint8).max(axis=0)[None], np.ones((1, round(pitch) | 1)))
-    return np.asarray((divide * lanes).sum(axis=1) / max(lanes.sum(), 1), np.float64)
+@dataclass(frozen=True)
+class Cut:
+    """A map row that may divide two tiers, and the chance that it does."""
+
+    row: int
+    chance: float
 
 
-def stretches(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """(n, 2): the start and the stop of each unbroken stretch of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+def find_cuts(maps: LaneMaps, count: int | None = None) -> list[Cut]:
+    """The conceivable cuts, or else the `count` likeliest, the likeliest first.
+
+    Each has plain lanes on both sides, between its own gap and those of the likelier cuts.
+    """
+    chance, emptiness = _row_scores(maps)
+    plain = (maps.centre >= SURE).any(axis=1)
+    rows, untried = np.arange(len(chance)), np.ones(len(chance), bool)
+    cuts: list[Cut] = []
+    while len(cuts) != count and untried.any():
+        best = int(np.argmax(np.where(untried, chance, -1)))
+        if count is None and chance[best] < CONCEIVABLE:
+            break
+        likely = untried & (chance >= chance[best] / 2)
+        stretch = np.cumsum(~likely)
+        gap = likely & (stretch == stretch[best])
+        untried &= ~gap
+        part = np.searchsorted(sorted(cut.row for cut in cuts), rows)
+        beside = rows[plain & ~gap & (part == part[best])]
+        if beside.size and beside[0] < best < beside[-1]:
+            cuts.append(Cut(int(rows[gap][np.argmax(emptiness[gap])]), float(chance[best])))
+            plain &= ~gap
+    return cuts
+
+
+def _row_scores(maps: LaneMaps) -> tuple[Plane, Plane]:
+    """Per row, the chance that it divides two tiers, and how clear of lanes and gel it is."""
+    pitch = round(maps.typical(maps.pitch)) | 1
+    lanes = np.convolve((maps.centre >= SURE).any(axis=0), np.ones(pitch))[pitch // 2 :]
+    columns = lanes[: maps.centre.shape[1]] > 0
+    chance = maps.divide[:, columns].mean(axis=1)
+    crossed = cv2.erode(maps.centre, np.ones((pitch, 1), np.uint8)).max(axis=1) > 0.5
+    emptiness = -(maps.run + 3 * maps.centre)[:, columns].mean(axis=1)
+    return np.where(crossed, chance / 2, chance).astype(np.float32), emptiness
 
 
 def lane_ends(centre: Plane, run: Plane) -> NDArray[np.float64]:
