@@ -12,6 +12,7 @@ from spotlane.limits import MAX_TABLE_BYTES
 
 PathLike = str | os.PathLike[str]
 GZIP_MAGIC = b"\x1f\x8b"
+CHUNK_BYTES = 2**20
 
 
 def as_paths(files: PathLike | Iterable[PathLike] | None) -> list[Path]:
@@ -49,9 +50,11 @@ def read_bytes(path: PathLike) -> bytes:
     """The content of a table or text file, unpacked if it is gzipped."""
     with reading(path, "a table") as path, path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
-        data = stream.read(MAX_TABLE_BYTES + 1)
-    check_table_size(len(data), path)
-    return data
+        data = bytearray()
+        while chunk := stream.read(CHUNK_BYTES):
+            data += chunk
+            check_table_size(len(data), path)
+    return bytes(data)
 
 
 def check_table_size(size: int, path: PathLike) -> None:
