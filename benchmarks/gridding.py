@@ -98,7 +98,7 @@ def compare_methods(bench: Bench) -> None:
         slide = spotted_slide((3, 2), **recipe, seed=bench.seed + number)
         scores = {method: score(slide, grid_of(slide.image, gridding=method)) for method in METHODS}
         rows.append({"scene": name, **scores})
-    bench.table("Blocks right and trusted, and their centre error (simulated, no parameter)", rows)
+    bench.table("Blocks right and trusted, and centre error before segmentation (simulated)", rows)
 
 
 def real_cdna(bench: Bench) -> None:

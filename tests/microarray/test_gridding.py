@@ -58,7 +58,7 @@ def small_slide():
         {"dirt": 5},
         {"level": 120},
         {"gap": 1.2},
-        {"gap": 12.0},
+        {"gap": 12},
         {"pitch": 7},
         {"margin": 0.5},
         {"blocks": (1, 1), "spots": (4, 5), "pitch": 110, "diameter": 45},

@@ -48,7 +48,9 @@ def bend(chart: Chart, blocks: Blocks, margin: tuple[int, int] = (0, 0)) -> Mesh
     uv = rigid
     for _ in range(3):
         spot, occupancy = _look(chart, uv, WIDEST_MISS)
-        uv = rigid + _smooth_shift(chart.uv[spot] - rigid, occupancy * inside)
+        # Where nothing was printed, dirt must not steer: it has little support from its neighbours.
+        steers = np.minimum(occupancy, chart.spots.support[spot] ** 2) * inside
+        uv = rigid + _smooth_shift(chart.uv[spot] - rigid, steers)
     # The better the print, the closer to its place a spot must be: that shuts out more dirt.
     misses = np.hypot(*(chart.uv[spot] - uv)[inside & (occupancy > 0.2)].T)
     tolerance = (

@@ -74,26 +74,29 @@ def _narrower(chart: Chart, blocks: Blocks, mesh: Mesh) -> Blocks:
 
 def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     """The spots beyond doubt in each column (`axis` 0) or row (1), margins included."""
-    lines, inner = list(mesh.inner), mesh.inner[2 - axis]
-    lines[2 - axis] = slice(None)
     contrast = chart.spots.contrast
     distinct = contrast[mesh.spot] > DISTINCT * np.median(contrast[chart.spots.support > ANCHOR])
-    # In a well-filled array a lone spot is a marker or the end of the print, and lies at a corner.
-    lone = np.full(mesh.occupancy.shape[1 + axis], 1 - 0.6 * mesh.occupancy[mesh.inner].mean())
-    lone[[mesh.margin[1 - axis], -1 - mesh.margin[1 - axis]]] = 1
-    distinct = distinct * np.expand_dims(lone, 1 - axis)
-    on, clear, off = (
-        values[tuple(lines)].sum(axis=(0, 1 + axis))
+    # Each becomes (lines, blocks, the line's cells within the block).
+    occupancy, clear, between = (
+        np.moveaxis(values, 2 - axis, 0)[..., mesh.inner[1 + axis]]
         for values in (mesh.occupancy, mesh.occupancy * distinct, mesh.chance[axis])
     )
+    inside = occupancy[mesh.inner[2 - axis]]
     # Dirt is counted between the cells of the same line, so that a scratch or an edge cancels.
-    chance = np.maximum(off, np.median(off))
-    doubt, typical = DEVIATIONS * np.sqrt(chance / 2), np.median(on[inner])
-    beyond = np.maximum(
-        on - np.maximum(doubt, max(FAINT_SPOTS, FAINT_SHARE * typical)),
-        clear - np.maximum(doubt, max(DISTINCT_SPOTS, DISTINCT_SHARE * typical)),
-    )
-    return np.asarray(beyond - chance)
+    chance = between.sum(axis=(1, 2))
+    chance = np.maximum(chance, np.median(chance))
+    doubt, typical = DEVIATIONS * np.sqrt(chance / 2), np.median(inside.sum(axis=(1, 2)))
+    # In a well-filled array, a spot alone in its line is dirt, unless it marks a corner.
+    beside = np.pad(occupancy > 0.3, [(0, 0), (0, 0), (1, 1)], constant_values=True)
+    belief = np.where(beside[..., :-2] | beside[..., 2:], 1, 1 - 0.8 * inside.mean())
+
+    def excess(spots: Floats, least: float, share: float) -> Floats:
+        enough = (spots * belief).sum(axis=(1, 2)) - least
+        significant = spots.sum(axis=(1, 2)) - np.maximum(doubt, share * typical)
+        return np.asarray(np.minimum(enough, significant))
+
+    faint = excess(occupancy, FAINT_SPOTS, FAINT_SHARE)
+    return np.asarray(np.maximum(faint, excess(clear, DISTINCT_SPOTS, DISTINCT_SHARE)) - chance)
 
 
 def _printed(excess: Floats, limit: int | None) -> range:

@@ -30,7 +30,7 @@ from spotlane.microarray.settings import MicroarraySettings
 
 SIGNS = {"auto": (1, -1), "bright": (1,), "dark": (-1,)}
 # The MAP step's prior deviation, and how far it looks, in pitches.
-MAP_DEVIATION, MAP_REACH = 0.4, 0.25
+MAP_DEVIATION, MAP_REACH = 1.0, 0.25
 # Positions that would cover the image more often than this cannot be meant for it.
 MOST_COVER = 4
 

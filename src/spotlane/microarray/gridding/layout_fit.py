@@ -27,7 +27,7 @@ from spotlane.microarray.layout import Layout
 # How far the pitches found may differ from the layout's, as a share of them.
 PITCH_TOLERANCE = 0.12
 # In deviations: another orientation's advantage that raises a doubt, and that settles the matter.
-SUSPECT, CERTAIN = 1.0, 2.7
+SUSPECT, CERTAIN = 0.85, 2.7
 # Buffer spots glow a little. A spot counts as lit from this share of the typical contrast.
 LIT = 0.3
 

@@ -19,8 +19,10 @@ SAMPLES = 6  # of the chart, per cell; even, so that staggered rows fall on samp
 # In cells: how far a spot strays from its place, and a block from where its neighbours put it.
 SPOT_SCATTER, BLOCK_SCATTER = 0.17, 0.4
 LONGEST_REACH = 5.0
+# The degrees of freedom of the blocks' scatter.
+TAILS = 8
 # The log odds for a place that one spot on a cell adds, and that a clean first line can.
-SPOT_EVIDENCE, START_EVIDENCE = 2.5, 7.0
+SPOT_EVIDENCE, START_EVIDENCE = 3.0, 8.0
 # Where lines hold no more spots than this, one is often empty by chance.
 SPARSE_LINE = 4.0
 
@@ -189,9 +191,9 @@ def _weigh(places: Floats, scores: Floats, blocks: Blocks) -> tuple[float, Block
     nominal, each = blocks.expected, np.arange(len(places))
     expected, scatter = nominal, 2 * BLOCK_SCATTER
     for _ in range(4):
-        # Student's t with four degrees of freedom: now and then a pin is badly bent.
+        # Student's t, because now and then a pin is badly bent.
         du, dv = np.moveaxis(places - expected[:, None], -1, 0)
-        odds = scores - 3 * np.log1p((du * du + dv * dv) / (4 * scatter**2))
+        odds = scores - (TAILS / 2 + 1) * np.log1p((du * du + dv * dv) / (TAILS * scatter**2))
         origins = places[each, odds.argmax(axis=1)]
         chance = np.exp(odds - odds.max(axis=1, keepdims=True))
         du, dv = np.moveaxis(np.abs(places - origins[:, None]), -1, 0)
@@ -214,4 +216,7 @@ def _pattern(origins: Floats, nominal: Floats, evidence: Floats) -> tuple[Floats
         weight = evidence / (1 + miss / (4 * BLOCK_SCATTER**2))
     freedom = 2 * max(weight.sum() - 3, 0)
     scatter = np.sqrt((weight @ miss + 3 * BLOCK_SCATTER**2) / (freedom + 3))
-    return nominal + fitted, max(float(scatter), 1 / SAMPLES)
+    # Each block is expected where the others put it, so that a misplaced one cannot confirm itself.
+    leverage = weight * np.einsum("bi,ib->b", design, np.linalg.solve(normal, design.T))
+    own = np.where(leverage < 0.5, leverage / (1 - np.minimum(leverage, 0.5)), 0)
+    return nominal + fitted - own[:, None] * (shift - fitted), max(float(scatter), 1 / SAMPLES)

@@ -36,7 +36,8 @@ def find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit:
     for axis in (0, 1) if counts == [OPEN] else ():
         for count in _rival_counts(best, found, axis, limit):
             rival, number = _divide(chart, lattice, [_with(found, axis, count)], limit)
-            if not best.beats(rival) if count == 1 else rival.beats(best):
+            parted = count != 1 and _are_parted(rival.blocks, number, axis) and rival.beats(best)
+            if parted or (count == 1 and not best.beats(rival)):
                 best, found = rival, number
                 break
     best = _best_shift(_without_overlap(best, found, limit))
@@ -95,6 +96,12 @@ def _without_overlap(fit: Fit, counts: tuple[int, int], limit: Counts) -> Fit:
         for size, gap, most in zip(fit.blocks.size, room, limit, strict=True)
     )
     return replace(fit, blocks=trim(fit.chart, fit.blocks, (across, down)))
+
+
+def _are_parted(blocks: Blocks, counts: tuple[int, int], axis: int) -> bool:
+    """Whether a gap, or a break in step, lies between the blocks along an axis."""
+    gap = _gap(blocks, counts, axis) if counts[axis] > 1 else 0.0
+    return gap > NARROWEST_GAP or abs(gap - round(gap)) > OVERLAP
 
 
 def _with(counts: tuple[int, int], axis: int, count: int) -> Counts:
