@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from spotlane import AnalysisError, InputError, gel
 from spotlane.gel.flags import DOUBTFUL_BELOW
 from spotlane.gel.lanes import Lane, lane_tracks
+from spotlane.gel.tracking.comb import Comb
+from spotlane.gel.tracking.model import index_peaks
 from spotlane.gel.tracking.spacing import space_map, well_spacing
-from spotlane.gel.tracking.tracker import SCHEDULES, refine_lanes
+from spotlane.gel.tracking.tracker import SCHEDULES, _best_guides, refine_lanes
 from spotlane.simulate import four_colour_scan
 
 
@@ -75,6 +77,16 @@ def test_neither_the_order_of_the_peaks_nor_the_threads_change_a_number(monkeypa
     first = gel.track(scan.peaks(), scan.shape)
     monkeypatch.setenv("SPOTLANE_THREADS", "3")
     np.testing.assert_array_equal(gel.track(scan.peaks()[::-1], scan.shape), first)
+
+
+def test_a_stiff_comb_that_slipped_in_a_flaw_gives_way_to_a_supple_one():
+    wells, t = np.tile(np.arange(20.0), 200), np.repeat(np.linspace(0, 1, 200), 20)
+    push = 1.2 * np.exp(-0.5 * ((wells - 10) / 3) ** 2 - 0.5 * ((t - 1) / 0.1) ** 2)
+    peaks = np.c_[wells + push, t]
+    stiff = Comb(np.where(push > 0.2, np.nan, wells), evidence=100, flaws=0.05)
+    supple = Comb(wells, evidence=90, flaws=0.2)
+    guides = _best_guides(peaks, [stiff, supple], index_peaks(peaks, 25))
+    np.testing.assert_allclose(guides.x[:, -1], peaks[-20:, 0], atol=0.1)
 
 
 def test_the_space_map_sees_the_lanes_fan_out():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.gel.tracking.energy import Spacing, expected_spacing, patch_error
+from spotlane.gel.tracking.energy import Spacing, expected_spacing, patch_error, total_error
 from spotlane.gel.tracking.local_error import LocalErrors, reshape_bad_lanes
 from spotlane.gel.tracking.model import MIN_GAP, ModelLanes, Peaks, Stiffness
 from spotlane.gel.tracking.spacing import SpaceMap
@@ -66,18 +66,15 @@ def anneal(
 ) -> ModelLanes:
     """Lower the lanes' error by random moves. The same seed gives the same lanes."""
     rng = np.random.default_rng(seed)
-    stiffness, whole = lanes.stiffness(), (0, len(lanes.x), 0, len(lanes.t))
+    stiffness = lanes.stiffness()
     for stage, temperature in enumerate(np.geomspace(schedule.hottest, COLDEST, schedule.stages)):
-        spacing = expected_spacing(lanes, space)
         if schedule.reshaping and stage % STAGES_PER_RESHAPING == 1:
             reshaped = reshape_bad_lanes(lanes, LocalErrors.of(lanes, peaks))
             # Neighbours that look good may have jumped a track together, so it has to pay.
-            rise = patch_error(reshaped.x, whole, peaks, spacing, stiffness)
-            rise -= patch_error(lanes.x, whole, peaks, spacing, stiffness)
-            lanes = reshaped if rise < 0 else lanes
+            lanes = min(lanes, reshaped, key=lambda one: total_error(one, peaks, space))
         moves = _draw_moves(rng, LocalErrors.of(lanes, peaks), schedule, temperature)
         x = lanes.x.copy()
-        _try_moves(x, lanes.wells, moves, peaks, spacing, stiffness)
+        _try_moves(x, lanes.wells, moves, peaks, expected_spacing(lanes, space), stiffness)
         lanes = lanes.moved(x)
     return lanes
 

@@ -55,6 +55,7 @@ class Comb:
 
     wells: Floats
     evidence: float
+    flaws: float  # the one of FLAW_SPREADS that it was read with
 
 
 def lay_combs(peaks: Floats, scatter: float) -> list[Comb]:
@@ -112,7 +113,7 @@ def _grow(peaks: Floats, scatter: float, flaws: float, guide: Comb | None, step:
     # The first peaks were met with the comb still unsure, so the way back reads them afresh.
     known[: len(peaks) // 2] = OPEN
     back = run.read(slice(None, None, -1), known, strays, loaded)
-    return [Comb(back.wells[k, ::-step], odds) for k, odds in enumerate(back.evidence)]
+    return [Comb(back.wells[k, ::-step], odds, flaws) for k, odds in enumerate(back.evidence)]
 
 
 class _Run:

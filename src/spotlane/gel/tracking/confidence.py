@@ -26,7 +26,7 @@ PATCH_WELLS, PATCH_TIME = 2.5, 0.05
 # ten wrong lanes fall below a half, at the price of doubting right lanes on such gels.
 PER_EVIDENCE, PER_FIT, PER_DISSENT, OFFSET = 6.6, 5.0, -1.4, -17.2
 # More evidence than this for each lane is no guard against a local fault.
-AMPLE_EVIDENCE = 12.0
+AMPLE_EVIDENCE = 8.0
 # A lane with less than this share of the usual number of peaks may be strays that happen to align.
 THIN_LANE = 0.25
 

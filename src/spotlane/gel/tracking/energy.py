@@ -101,3 +101,9 @@ def patch_error(
             bend = x[lane, tie] - 2 * x[lane, tie + 1] + x[lane, tie + 2]
             irregularity += stiffness.curvature[lane, tie] * bend**2
     return misses / PEAK_SCATTER + (SPACING_WEIGHT * gaps + REGULARITY_WEIGHT * irregularity) / 2
+
+
+def total_error(lanes: ModelLanes, peaks: Peaks, space: SpaceMap) -> float:
+    """The error of the whole gel."""
+    whole = (0, len(lanes.x), 0, len(lanes.t))
+    return patch_error(lanes.x, whole, peaks, expected_spacing(lanes, space), lanes.stiffness())

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from spotlane.errors import AnalysisError, InputError
 from spotlane.gel.lanes import Lane, lane_tracks
 from spotlane.gel.tracking.annealing import Schedule, anneal
-from spotlane.gel.tracking.comb import FEWEST_PEAKS, TOO_FEW, lay_combs
-from spotlane.gel.tracking.confidence import lane_confidence
+from spotlane.gel.tracking.comb import FEWEST_PEAKS, TOO_FEW, Comb, lay_combs
+from spotlane.gel.tracking.confidence import OWN, lane_confidence
 from spotlane.gel.tracking.counting import NO_LANES, count_lanes, lanes_on_comb
 from spotlane.gel.tracking.fitting import settle_lanes
-from spotlane.gel.tracking.model import ModelLanes, index_peaks
+from spotlane.gel.tracking.model import ModelLanes, Peaks, index_peaks
 from spotlane.gel.tracking.spacing import (
     MIN_SPACING,
     space_map,
@@ -42,6 +42,8 @@ MIDDLE = 0.6
 MIN_EVIDENCE = 3.0
 # Failing that, the confidence that some lane needs. Chance alignments get almost none.
 MIN_CONFIDENCE = 0.2
+# Two sound trackings may differ by this many peaks on no lane.
+CHANCE_ORPHANS = 15
 # Bands leave a gap to the next lane's; where only their centres are known, assume this share.
 BAND_WIDTH = 0.8
 
@@ -92,9 +94,9 @@ def track_lanes(
     every, many = index_peaks(points, TIE_POINTS), index_peaks(thinned, TIE_POINTS)
 
     combs = lay_combs(few, space.scatter)
-    lanes = count_lanes(lanes_on_comb(few, combs[0].wells, TIE_POINTS), every)
     schedule = schedule or SCHEDULES[tracking]
     if tracking == "comb":
+        lanes = count_lanes(_best_guides(few, combs, every), every)
         lanes = anneal(lanes, many, space, schedule)
     else:  # the whole comb then serves only to judge the result
         lanes = _track_middle(points, space.scatter)
@@ -120,6 +122,18 @@ def _spacing(peaks: NDArray[np.float64], width: int, band_width: float | None) -
     if spacing := well_spacing(peaks) or spacing_from_scatter(peaks, width):
         return spacing
     raise AnalysisError(NO_LANES)
+
+
+def _best_guides(few: NDArray[np.float64], combs: list[Comb], every: Peaks) -> ModelLanes:
+    """Lanes along the likeliest comb, unless a suppler one's leave clearly fewer peaks off them.
+
+    A supple comb pays for its freedom all over the gel, so it can lose to a stiff one that slips in
+    a single deep flaw. The peaks that the combs were not shown give that away.
+    """
+    best = {comb.flaws: comb for comb in reversed(combs) if comb.flaws >= combs[0].flaws}
+    guides = [lanes_on_comb(few, best[flaws].wells, TIE_POINTS) for flaws in sorted(best)]
+    orphans = np.array([(abs(lanes.nearest(every)[1]) > OWN).sum() for lanes in guides])
+    return guides[np.argmax(orphans <= orphans.min() + CHANCE_ORPHANS)]
 
 
 def _track_middle(peaks: NDArray[np.float64], scatter: float) -> ModelLanes:
