@@ -42,12 +42,15 @@ class Candidates:
 def find_candidates(straight: Plane, pitch: float) -> Candidates:
     """The crests of a straightened centre map (rows, `SAMPLES` x columns) summed down the lanes.
 
-    A crest's strength is that of its best few rows, as one band is enough to make a lane.
+    A crest's strength is that of its best few rows, as one band is enough to make a lane. A long
+    crest is further evidence, which removes up to half of the remaining doubt.
     """
     mass = cv2.GaussianBlur(
         (straight**3).sum(axis=0, keepdims=True), (0, 0), 0.1 * pitch * SAMPLES
     )[0]
     best = np.sort(straight, axis=0)[-3:].mean(axis=0)
+    length = (straight > LIKELY).sum(axis=0) / pitch
+    best = 1 - (1 - best) * np.interp(length, (1, 4), (1, 0.5))
     crests = np.flatnonzero((mass[1:-1] > mass[:-2]) & (mass[1:-1] >= mass[2:])) + 1
     kept: list[int] = []
     for crest in crests[np.argsort(-mass[crests], kind="stable")]:
@@ -103,6 +106,6 @@ def number_wells(places: Floats, pitch: float) -> tuple[NDArray[np.int_], Floats
 
 def confidence(strength: Floats, off_comb: Floats) -> Floats:
     """From 0 to 1: low for a faint lane, one off the comb, and all in a tier of mostly such."""
-    seen = 1 / (1 + np.exp((SURE - 0.03 - strength) / 0.04))
+    seen = 1 / (1 + np.exp((SURE - strength) / 0.04))
     placed = 1 / (1 + (off_comb / OFF_COMB) ** 6)
     return np.asarray(np.minimum(seen * placed, 0.2 + np.mean(seen * placed)))

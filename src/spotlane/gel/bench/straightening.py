@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.gel.bench.comb import SAMPLES, Candidates, find_candidates, loaded
+from spotlane.gel.bench.comb import POSSIBLE, SAMPLES, Candidates, find_candidates, loaded
 from spotlane.gel.bench.network import LaneMaps
 from spotlane.gel.bench.warp import Floats, Ridges, Warp, along, first_warp
 
@@ -41,8 +41,8 @@ def straighten(maps: LaneMaps, top: int, bottom: int) -> Tier:
     ridges = Ridges.of(maps.centre)
     warp = first_warp(ridges, pitch)
     candidates = _candidates(maps, warp, pitch)
-    for _ in range(2):
-        places = candidates.places[loaded(candidates, pitch)]
+    for _ in range(3):
+        places = candidates.places[candidates.strength > POSSIBLE]
         if not places.size:
             break
         away = abs(warp.place(ridges.x, ridges.y)[:, None] - places)

@@ -35,7 +35,7 @@ def survey(window: Window) -> Sighting:
         zoom = _zoom(maps)
         # Far from its working scale the network may take a group of lanes, or a speck, for a lane.
         trust = np.exp(-(np.log(zoom) ** 2))
-        sure = np.maximum(maps.centre - 0.5, 0) ** 2
+        sure = np.maximum(maps.centre - 0.7, 0) ** 2
         sightings.append(Sighting(float(trust * sure.sum()), width * zoom))
     return max(sightings, key=lambda sighting: sighting.evidence)
 

@@ -13,6 +13,9 @@ from spotlane.gel.bench.network import LaneMaps, Plane
 CONCEIVABLE = 0.3
 """A gap with a lower chance of dividing two tiers is not worth a mention."""
 
+CLEAR_RUN = 0.8
+"""A lane goes on only while it is this surely on the gel: the doubt begins at the wells' rims."""
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -64,9 +67,11 @@ def lane_ends(centre: Plane, run: Plane) -> NDArray[np.float64]:
     A lane reaches as far as its neighbours do, and at least past everything that it holds.
     """
     held = centre >= np.minimum(centre.max(axis=0), 0.5)
-    own, reach = _first_and_last(held), _first_and_last(held | (run > 0.5))
+    own, reach = _first_and_last(held), _first_and_last(held | (run > CLEAR_RUN * run.max(axis=0)))
     near = sliding_window_view(np.pad(np.arange(len(own)), 2, mode="reflect"), 5)
     shared = np.median(reach[near], axis=1)
+    # Wells and labels crowd the start, but at the far end a faint lane goes as far as the others.
+    shared[:, 1] = np.maximum(shared[:, 1], np.quantile(reach[:, 1], 0.75, method="higher"))
     top, bottom = np.minimum(shared[:, 0], own[:, 0] - 1), np.maximum(shared[:, 1], own[:, 1] + 1)
     ends = np.column_stack([top - 0.5, bottom + 0.5])
     return np.asarray(np.clip(ends, -0.5, len(centre) - 0.5), np.float64)

@@ -13,7 +13,9 @@ from spotlane.gel.bench.window import Window
 from spotlane.gel.lanes import Lane
 
 TIE_POINTS = 4
-"""Of a short lane: enough for the cubic warp, and few enough to drag by hand."""
+"""Of a short lane: enough for its slight bend, and few enough to drag by hand."""
+
+MOST_TIE_POINTS = 16
 
 LONG = 25
 """Lanes of more than this many pitches, as on a sequencing gel, bend more than the warp can."""
@@ -26,13 +28,14 @@ def trace_lanes(
     window: Window, tier: Tier, chosen: Candidates, number: int, height: int
 ) -> list[Lane]:
     """The chosen candidates as the lanes of tier `number`, in an image `height` rows tall."""
-    lanes = _along_warp(window, tier, chosen, number, height)
     plain = tier.ridges.weight > 0.4
     points = window.from_map(np.c_[tier.ridges.x, tier.ridges.y + tier.top][plain])
     pitch = tier.pitch * window.map_step
-    length = max(lane.bottom - lane.top for lane in lanes) / pitch
+    length = np.ptp(points[:, 1]) / pitch
+    ties = min(round(length / 5), MOST_TIE_POINTS) if length > LONG else TIE_POINTS
+    lanes = _along_warp(window, tier, chosen, number, height, ties)
     if length > LONG and len(lanes) > 1:
-        lanes = _annealed(lanes, points, pitch, min(round(length / 5), 12))
+        lanes = _annealed(lanes, points, pitch, ties)
     return [
         replace(lane, confidence=lane.confidence / (1 + (share / ASTRAY) ** 4))
         for lane, share in zip(lanes, _shares_astray(lanes, points, pitch), strict=True)
@@ -65,7 +68,7 @@ def _shares_astray(lanes: list[Lane], points: Floats, pitch: float) -> list[floa
 
 
 def _along_warp(
-    window: Window, tier: Tier, chosen: Candidates, number: int, height: int
+    window: Window, tier: Tier, chosen: Candidates, number: int, height: int, ties: int
 ) -> list[Lane]:
     """The chosen candidates as lanes of an image that is `height` rows tall."""
     x = tier.courses(chosen.places)
@@ -76,9 +79,9 @@ def _along_warp(
     widths = _widths(tier, x, centre) * window.map_step
     lanes = []
     for n, place in enumerate(chosen.places):
-        rows = np.linspace(ends[n, 0], ends[n, 1], 32)
+        rows = np.linspace(ends[n, 0], ends[n, 1], 8 * ties)
         line = window.from_map(np.c_[tier.warp.x(np.array([place]), rows), rows + tier.top])
-        y = np.linspace(max(line[0, 1], 0), min(line[-1, 1], height - 1), TIE_POINTS)
+        y = np.linspace(max(line[0, 1], 0), min(line[-1, 1], height - 1), ties)
         points = np.c_[np.interp(y, line[:, 1], line[:, 0]), y]
         lanes.append(Lane(points, float(widths[n]), number, int(wells[n]), float(sureness[n])))
     return lanes

@@ -12,10 +12,11 @@ Floats = NDArray[np.float64]
 
 FAINTEST_RIDGE = 0.3
 
-POWERS = np.array([(down, across) for down in (1, 2, 3) for across in (0, 1, 2, 3)])
+DEGREES = np.arange(1, 6)
+POWERS = np.array([(down, across) for down in DEGREES for across in (0, 1, 2, 3)])
 """The warp is a polynomial with these powers of the distances down and across the tier."""
 
-LIKELY_SIZE = 0.04 * 0.3 ** (POWERS[:, 0] - 1) * 0.5 ** POWERS[:, 1]
+LIKELY_SIZE = 0.04 * 0.3 ** (POWERS[:, 0] - 1) * np.array([1, 1, 0.3, 0.3])[POWERS[:, 1]]
 """The prior deviation of each term, as a share of the distance run: 0.04 is a tilt of 2 degrees."""
 
 RIDGE_ERROR = 0.1
@@ -66,7 +67,7 @@ class Warp:
 
     def x(self, places: Floats, rows: Floats) -> Floats:
         """(rows, places): where the lanes at `places` cross each row."""
-        per_row = (self._down(rows) @ self.coefficients.reshape(3, -1)).T[:, :, None]
+        per_row = (self._down(rows) @ self.coefficients.reshape(len(DEGREES), -1)).T[:, :, None]
         x = places
         for _ in range(3):  # the displacement varies slowly, so this settles at once
             u = self._across(x)
@@ -77,10 +78,10 @@ class Warp:
         return np.clip((x - self.middle[0]) / self.reach[0], -1.2, 1.2)
 
     def _down(self, y: Floats) -> Floats:
-        """(n, 3) powers of the way down, continued along their tangents past the last ridges."""
-        t = (y - self.middle[1]) / self.reach[1]
+        """(n, degrees) powers of the way down, continued along their tangents past the last ridges."""
+        t = (y[:, None] - self.middle[1]) / self.reach[1]
         s = np.clip(t, -1, 1)
-        return self.reach[1] * np.column_stack([t, s * (2 * t - s), s * s * (3 * t - 2 * s)])
+        return self.reach[1] * s ** (DEGREES - 1) * (s + DEGREES * (t - s))
 
     def refitted(self, ridges: Ridges, lane: NDArray[np.intp], pitch: float) -> "Warp":
         """The warp under which the points of each `lane` best keep one place; -1 is in none."""
