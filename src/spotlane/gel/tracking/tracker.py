@@ -42,7 +42,7 @@ MIDDLE = 0.6
 MIN_EVIDENCE = 3.0
 # Failing that, the confidence that some lane needs. Chance alignments get almost none.
 MIN_CONFIDENCE = 0.2
-# Two sound trackings may differ by this many peaks on no lane.
+# Two sound trackings may differ by this many peaks on no lane, beside their counting noise.
 CHANCE_ORPHANS = 15
 # Bands leave a gap to the next lane's; where only their centres are known, assume this share.
 BAND_WIDTH = 0.8
@@ -132,8 +132,10 @@ def _best_guides(few: NDArray[np.float64], combs: list[Comb], every: Peaks) -> M
     """
     best = {comb.flaws: comb for comb in reversed(combs) if comb.flaws >= combs[0].flaws}
     guides = [lanes_on_comb(few, best[flaws].wells, TIE_POINTS) for flaws in sorted(best)]
+    # A lane more, laid through strays, would always leave fewer.
+    guides = [lanes for lanes in guides if len(lanes.x) <= len(guides[0].x)]
     orphans = np.array([(abs(lanes.nearest(every)[1]) > OWN).sum() for lanes in guides])
-    return guides[np.argmax(orphans <= orphans.min() + CHANCE_ORPHANS)]
+    return guides[np.argmax(orphans <= orphans.min() + CHANCE_ORPHANS + 2 * np.sqrt(orphans.min()))]
 
 
 def _track_middle(peaks: NDArray[np.float64], scatter: float) -> ModelLanes:
