@@ -25,8 +25,7 @@ def true_map(well, name=None):
 
 def assert_levels(result, levels, tolerance=0.04):
     signal = result.analytes["signal"].to_numpy()
-    gain = signal[levels > 0] / levels[levels > 0]
-    np.testing.assert_allclose(gain, np.median(gain), rtol=tolerance)
+    np.testing.assert_allclose(signal[levels > 0], levels[levels > 0], rtol=tolerance)
     assert abs(signal[levels == 0]).max() < 0.05 * signal[levels > 0].min()
 
 
@@ -95,6 +94,12 @@ def test_saturation_and_too_few_beads_are_flagged(well):
     assert clipped.filter(flag="saturated")["batch"].to_list() == [well.levels.argmax() + 1]
     strict = beads.decode(well.readout, true_map(well), min_beads=1000).analytes
     assert set(strict["flag"]) == {"few_beads"}
+
+
+def test_a_background_that_was_cut_off_is_warned_of(well, result):
+    cut = well.readout.clip(450) - 450
+    assert "clipped at zero" in beads.decode(cut, result.bead_map).warnings[0]
+    assert result.warnings == ()
 
 
 def test_an_analyte_out_of_view_keeps_its_row(well):

@@ -59,7 +59,17 @@ def test_signals_follow_the_truth_over_two_decades():
     field = simulate.bead_field(level=200, level_range=100, bits=16, dome=0, vignette=0, halo=0)
     table = beads.detect(field.image)
     gain = table["signal"].to_numpy() / field.level[KDTree(field.xy).query(centres(table))[1]]
-    assert np.quantile(gain, [0.1, 0.9]) == pytest.approx(0.96, abs=0.04)  # blur takes a little
+    assert np.quantile(gain, [0.1, 0.9]) == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize(("radius", "blur"), [(3.5, 0.6), (6, 0.6), (6, 1.4), (12, 0.8)])
+@pytest.mark.parametrize("microwells", [False, True])
+def test_the_signal_is_the_whole_beads_mean_at_any_size_and_focus(radius, blur, microwells):
+    optics = {"blur": blur, "bits": 16, "vignette": 0, "halo": 0, "microwells": microwells}
+    shape = (int(40 * radius),) * 2
+    field = simulate.bead_field(beads=70, shape=shape, radius=radius, level=3000, **optics)
+    signal = beads.detect(field.image)["signal"].median()
+    assert signal == pytest.approx(np.median(field.level), rel=0.05)
 
 
 def test_a_few_beads_are_found_in_the_corner_of_a_large_picture():

@@ -55,6 +55,36 @@ def test_later_pictures_outvote_dust_misses_and_losses():
     assert rows["flag"][[1, 3, 4]].to_list() == ["ok", "ok", "uncertain_batch"]
 
 
+@pytest.mark.parametrize("optics", [{}, {"look": "dark", "background": 200}], ids=str)
+def test_empty_microwells_that_look_like_faint_beads_get_no_batch(optics):
+    rng = np.random.default_rng(0)
+    sites = 20 + scatter_beads(rng, 400, (285, 285), 5, microwells=True)
+    batch = np.r_[np.arange(120) % 3 + 1, np.full(280, 99)]
+    camera, radius = Microscope(dust=0, fibres=0, **optics), np.full(400, 4.5)
+    series = [
+        camera.photograph(rng, (320, 320), sites + k - 3, radius, 35 + 90.0 * (batch <= k))
+        for k in (1, 2, 3)
+    ]
+    assert len(beads.detect(series[0])) > 300
+    bead_map = beads.encode(series)
+    assert len(bead_map.beads) == 120
+    assert rows_at(bead_map, sites[:120])["batch"].to_list() == batch[:120].tolist()
+
+
+def test_a_long_series_of_small_batches():
+    rng = np.random.default_rng(0)
+    batch = np.r_[np.ones(6, int), np.repeat(np.arange(1, 31), 3)]
+    xy, radius = 15 + scatter_beads(rng, 96, (150, 150), 4), np.full(96, 3.5)
+    series = [
+        Microscope().photograph(rng, (180, 180), xy, radius, 120.0 * (batch <= k))
+        for k in range(1, 31)
+    ]
+    assert rows_at(beads.encode(series), xy)["batch"].to_list() == batch.tolist()
+    series[10], series[11] = series[11], series[10]
+    with pytest.raises(InputError, match="image 12"):
+        beads.encode(series)
+
+
 def test_beads_outside_an_earlier_picture_are_in_doubt(well):
     bead_map = beads.encode([well.series[0][:, :300], *well.series[1:]])
     rows = rows_at(bead_map, well.xy).with_columns(true=well.batch)

@@ -99,4 +99,5 @@ def _density(levels: Evidence, examples: Evidence) -> NDArray[np.float64]:
     centre = np.median(examples)
     spread = max(MAD_TO_SIGMA * float(np.median(abs(examples - centre))), _LEAST_SPREAD)
     # Student's t with three degrees of freedom.
-    return np.asarray(0.3676 / spread / (1 + ((levels - centre) / spread) ** 2 / 3) ** 2 + _DIRT)
+    peak = 2 / (np.pi * np.sqrt(3) * spread)
+    return np.asarray(peak / (1 + ((levels - centre) / spread) ** 2 / 3) ** 2 + _DIRT)

@@ -150,6 +150,11 @@ def _warnings(image: Image, found: Beads, beads: pl.DataFrame) -> Iterable[str]:
             f"The signals are the mean of {len(image.channels)} channels. To measure one of "
             "them, name it in the channels option."
         )
+    if beads["background"].median() == 0:
+        yield (
+            "The background is clipped at zero, so faint analytes read too low. Use the image "
+            "as the camera recorded it, with no background subtracted."
+        )
     if (foreign := beads["batch"].null_count()) > _MANY_FOREIGN * len(found.xy):
         yield (
             f"{foreign:,} of the {len(found.xy):,} beads found are not in the map. The map may "

@@ -31,4 +31,5 @@ def read_places(
     # A place that no transform reaches is put where it touches no pixel.
     xy = np.where(np.isfinite(xy), xy, -10 * radius[:, None] - 10)
     light = measure_beads(beads.plane, xy, radius, beads.sign, image.valid, beads.hollow)
-    return replace(light, signal=np.where(inside(image, xy, 0 * radius), light.signal, np.nan))
+    signal = np.where(inside(image, xy, 0 * radius), light.signal, np.nan)
+    return replace(light, signal=beads.correction * signal, noise=beads.correction * light.noise)

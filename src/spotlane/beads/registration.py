@@ -6,7 +6,7 @@ series is. Only one picture is in memory at a time, beside the last.
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,12 @@ from spotlane.beads.matching import (
     Match,
     Pattern,
     as_points,
+    lattice_fill,
     match_among,
     pair_nearest,
     refuse_full_lattice,
 )
+from spotlane.beads.microwells import EmptyWells, find_empty_wells
 from spotlane.beads.readings import SAME_BEAD, read_places
 from spotlane.beads.settings import EncodeSettings
 from spotlane.errors import AnalysisError
@@ -72,25 +74,49 @@ class _View:
     signal: Floats
 
 
+@dataclass(frozen=True)
+class _Finder:
+    """Reads the pictures of a series, and detects their beads."""
+
+    images: Sequence[ImageSource]
+    names: list[str]
+    settings: EncodeSettings
+    model: ModelSource
+    empty_wells: EmptyWells | None = None
+
+    def find(self, k: int) -> tuple[Image, Beads]:
+        image = read_image(self.images[k], self.settings)
+        beads = find_beads(image, self.settings, self.model)
+        if len(beads.xy) < FEWEST_BEADS:
+            raise AnalysisError(
+                f"Only {len(beads.xy)} beads were found in {self.names[k]}, and it takes "
+                f"{FEWEST_BEADS} to place a picture. Give one picture after each batch, and none "
+                "of the empty well."
+            )
+        return image, self.empty_wells.removed_from(beads) if self.empty_wells else beads
+
+
 def register(
     images: Sequence[ImageSource], settings: EncodeSettings, model: ModelSource
 ) -> Sightings:
     """Detect the beads of each picture, from the last to the first, and bring them together."""
     names = [_name(source, number) for number, source in enumerate(images, 1)]
-    last_image = read_image(images[-1], settings)
-    last = _find(last_image, settings, model, names[-1])
+    last_image, last = _Finder(images, names, settings, model).find(len(images) - 1)
+    finder = _Finder(images, names, _like(last, settings), model)
+    if len(images) > 1 and lattice_fill(Pattern(last.xy)):
+        finder = replace(finder, empty_wells=find_empty_wells(finder.find(0)[1]))
+    if finder.empty_wells:
+        last = finder.empty_wells.removed_from(last)
     refuse_full_lattice(Pattern(last.xy), names[-1])
-    settings = _like(last, settings)
 
     xy, radius, everyone = last.xy, last.radius, np.arange(len(last.xy))
     views, matches = [_View(everyone, last.confidence, everyone, last.signal)], []
     for k in reversed(range(len(images) - 1)):
         log.info(f"Registering image {k + 1} of {len(images)}")
-        image = read_image(images[k], settings)
-        beads = _find(image, settings, model, names[k])
+        image, beads = finder.find(k)
         match = _match(xy[views[-1].detected], beads.xy, settings)
         if match is None:
-            raise _stranger(images, names, k, beads, settings, model)
+            raise _stranger(finder, k, beads)
         placed = match.to_reference(beads.xy)
         detected = _identify(xy, placed, SAME_BEAD * np.median(last.radius))
         new = detected >= len(xy)
@@ -139,16 +165,6 @@ def _name(source: ImageSource, number: int) -> str:
     return f"image {number}"
 
 
-def _find(image: Image, settings: EncodeSettings, model: ModelSource, name: str) -> Beads:
-    beads = find_beads(image, settings, model)
-    if len(beads.xy) < FEWEST_BEADS:
-        raise AnalysisError(
-            f"Only {len(beads.xy)} beads were found in {name}, and it takes {FEWEST_BEADS} to "
-            "place a picture. Give one picture after each batch, and none of the empty well."
-        )
-    return beads
-
-
 def _match(later: Floats, earlier: Floats, settings: EncodeSettings) -> Match | None:
     found = match_among([Pattern(later)], Pattern(earlier), settings.matcher)
     if len(found) != 1 or len(found[0][1].pairs) < _LEAST_SHARED * min(len(later), len(earlier)):
@@ -165,21 +181,17 @@ def _identify(known: Floats, placed: Floats, reach: float) -> NDArray[np.intp]:
     return index
 
 
-def _stranger(
-    images: Sequence[ImageSource],
-    names: list[str],
-    k: int,
-    beads: Beads,
-    settings: EncodeSettings,
-    model: ModelSource,
-) -> AnalysisError:
+def _stranger(finder: _Finder, k: int, beads: Beads) -> AnalysisError:
     """Picture k does not match the next. If that is the last, either may be the odd one out."""
-    odd, other = names[k], names[k + 1]
-    if k == len(images) - 2 and k > 0:
-        before = find_beads(read_image(images[k - 1], settings), settings, model)
-        if _match(beads.xy, before.xy, settings) is not None:
+    odd, other = finder.names[k : k + 2]
+    seen = Pattern(beads.xy)
+    refuse_full_lattice(seen, odd)
+    if k == len(finder.names) - 2 and k > 0:
+        before = finder.find(k - 1)[1]
+        if _match(beads.xy, before.xy, finder.settings) is not None:
             odd, other = other, odd
+    microwells = ", that no empty microwell was taken for a bead" if lattice_fill(seen) else ""
     return AnalysisError(
-        f"The beads in {odd} do not match those in {other}. Check that it shows the same well, "
-        "and that the images are in the order of deposition."
+        f"The beads in {odd} do not match those in {other}. Check that it shows the same well"
+        f"{microwells}, and that the images are in the order of deposition."
     )

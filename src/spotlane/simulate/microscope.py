@@ -126,9 +126,10 @@ class Microscope:
             clear = (1 - self.rim) * radius
             middle = np.clip(clear - distance + 0.5, 0, 1)
             return covered - middle * (1 + self.focus * np.exp(-((distance / clear) ** 2)))
-        # A sphere's mean thickness is 2/3 of its greatest.
+        # A sphere's mean thickness is 2/3 of its greatest. Pixels on its edge still hold some.
         thickness = 1.5 * np.sqrt(np.maximum(1 - (distance / (radius + 0.25)) ** 2, 0))
-        return covered * (1 + self.dome * (thickness - 1))
+        shade = covered * (1 + self.dome * (thickness - 1))
+        return np.asarray(shade * np.pi * radius**2 / shade.sum((1, 2), keepdims=True))
 
     def _dirt(self, rng: np.random.Generator, shape: tuple[int, int], radius: float) -> Plane:
         """Flakes, grains and fibres, of brightness about 1."""

@@ -1,6 +1,6 @@
 """From a picture to its beads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.beads.detection.aperture import aperture_correction
 from spotlane.beads.detection.convergence import Plane
 from spotlane.beads.detection.network import probability, shipped_networks
 from spotlane.beads.detection.photometry import measure_beads
@@ -40,6 +41,7 @@ class Beads:
         sign: 1 if the beads are bright, -1 if they are dark.
         hollow: Whether they look like rings.
         plane: The (H, W) mean of the channels, with hot pixels repaired.
+        correction: The signal of a whole bead over that of its inner disc.
         likely_batch: (n,) the batch that each resembles, if the model is one-versus-all.
     """
 
@@ -50,14 +52,21 @@ class Beads:
     sign: int
     hollow: bool
     plane: Plane
+    correction: float
     likely_batch: NDArray[np.int64] | None = None
 
+    def only(self, kept: NDArray[np.bool_]) -> "Beads":
+        """The beads for which `kept` (n,) is true."""
+        return replace(self, **{name: values[kept] for name, values in self._per_bead().items()})
+
     def table(self) -> pl.DataFrame:
-        columns: dict[str, NDArray[Any]] = {"x": self.xy[:, 0], "y": self.xy[:, 1]}
-        for name in ("radius", "signal", "confidence", "likely_batch"):
-            if (values := getattr(self, name)) is not None:
-                columns[name] = values
-        return pl.DataFrame(columns)
+        columns = self._per_bead()
+        x, y = columns.pop("xy").T
+        return pl.DataFrame({"x": x, "y": y, **columns})
+
+    def _per_bead(self) -> dict[str, Any]:
+        names = ("xy", "radius", "signal", "confidence", "likely_batch")
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
 
 
 def detect(image: ImageSource, model: ModelSource = None, **options: Any) -> pl.DataFrame:
@@ -99,20 +108,26 @@ def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = N
             batch = np.array([machine.batch for machine in model.machines])[margins.argmax(1)]
 
     chosen = np.flatnonzero((log_odds > least) & picture.holds(xy))
-    light = measure_beads(plane, xy[chosen], radius[chosen], kind.sign, picture.valid, kind.hollow)
+    xy, radius = xy[chosen], radius[chosen]
+    light = measure_beads(plane, xy, radius, kind.sign, picture.valid, kind.hollow)
+    correction = 1.0
+    if not kind.hollow:  # a ring is measured to its edge already
+        ceiling = image.saturation or np.inf
+        correction = aperture_correction(plane, xy, radius, light, kind.sign, ceiling)
     # A lens-like bead can hold more light in its middle than its rim takes away.
     flip = -1 if kind.hollow and (light.signal < 0).sum() > len(chosen) / 2 else 1
-    order = np.lexsort(xy[chosen].T)
+    order = np.lexsort(xy.T)
     order = order[np.isfinite(light.signal[order])]
     chosen = chosen[order]
     return Beads(
-        xy[chosen] + picture.origin,
-        radius[chosen],
-        flip * light.signal[order],
+        xy[order] + picture.origin,
+        radius[order],
+        flip * correction * light.signal[order],
         probability(log_odds[chosen]),
         flip * kind.sign,
         kind.hollow,
         picture.whole,
+        correction,
         None if batch is None else batch[chosen],
     )
 

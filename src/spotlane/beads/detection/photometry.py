@@ -12,7 +12,7 @@ from spotlane.kernels import kernel
 # touching neighbour would count most.
 DISC = 0.75
 # A bead's blurred skirt, which is no background, and the circles on which background is sampled.
-SKIRT, _CIRCLES = 1.5, np.array([1.7, 2.05, 2.4, 2.75])
+_SKIRT, _CIRCLES = 1.5, np.array([1.7, 2.05, 2.4, 2.75])
 _BACKGROUND_POINTS = np.outer(_CIRCLES, np.exp(2j * np.pi * np.arange(32) / 32)).ravel()
 # Diffraction spreads even the smallest bead by about this many pixels.
 _SPREAD = 1.0
@@ -70,13 +70,18 @@ def measure_beads(
     crowded = free.sum(1) < _FEWEST_FREE_POINTS
     counted = (free | crowded[:, None] & (point_use == _COVERED)) & (area > 0)[:, None]
     points[~counted] = np.nan
-    background = sign * _row_quantiles(sign * points, np.where(crowded, _GAP_SHARE, 0.5))
-    noise = MAD_TO_SIGMA * _row_quantiles(abs(points - background[:, None].astype("f4")), 0.5)
+    background = sign * row_quantiles(sign * points, np.where(crowded, _GAP_SHARE, 0.5))
+    noise = MAD_TO_SIGMA * row_quantiles(abs(points - background[:, None].astype("f4")), 0.5)
     return Photometry(sign * (mean - background), background, noise, peak, area)
 
 
-def _row_quantiles(
-    values: NDArray[np.float32], share: NDArray[np.float64] | float
+def skirt(radius: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    """How far a bead's blurred light reaches from its centre."""
+    return np.asarray(_SKIRT * radius + _SPREAD)
+
+
+def row_quantiles(
+    values: NDArray[np.floating], share: NDArray[np.float64] | float
 ) -> NDArray[np.float64]:
     """Each row's quantile without its NaNs, far faster than `np.nanquantile`."""
     rank = share * np.maximum(np.isfinite(values).sum(1) - 1, 0)
@@ -92,7 +97,7 @@ def _span(centre: float, reach: float, size: int) -> tuple[int, int]:
 @kernel
 def _cover(use: NDArray[np.uint8], beads: NDArray[np.float64]) -> None:
     for k in range(len(beads)):
-        x, y, reach = beads[k, 0], beads[k, 1], SKIRT * beads[k, 2] + _SPREAD
+        x, y, reach = beads[k, 0], beads[k, 1], _SKIRT * beads[k, 2] + _SPREAD
         top, bottom = _span(y, reach, use.shape[0])
         for row in range(top, bottom):
             left, right = _span(x, np.sqrt(max(reach**2 - (row - y) ** 2, 0.0)), use.shape[1])
@@ -110,7 +115,7 @@ def _sample_surroundings(
 ) -> None:
     for k in range(len(beads)):
         for i in range(len(_BACKGROUND_POINTS)):
-            offset = _BACKGROUND_POINTS[i] * (beads[k, 2] + _SPREAD / SKIRT)
+            offset = _BACKGROUND_POINTS[i] * (beads[k, 2] + _SPREAD / _SKIRT)
             x, y = np.rint(beads[k, 0] + offset.real), np.rint(beads[k, 1] + offset.imag)
             if 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]:
                 points[k, i], point_use[k, i] = plane[int(y), int(x)], use[int(y), int(x)]

@@ -4,6 +4,7 @@ from .growth import pair_nearest as pair_nearest
 from .pattern import FEWEST_BEADS as FEWEST_BEADS
 from .pattern import Pattern as Pattern
 from .pattern import as_points as as_points
+from .search import lattice_fill as lattice_fill
 from .search import match as match
 from .search import match_among as match_among
 from .search import refuse_full_lattice as refuse_full_lattice

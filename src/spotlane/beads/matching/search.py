@@ -106,9 +106,14 @@ def match_among(
     return []
 
 
+def lattice_fill(pattern: Pattern) -> float:
+    """The share of filled sites if the beads sit in a lattice, and otherwise 0."""
+    return as_target(pattern).filled if pattern.matchable else 0.0
+
+
 def refuse_full_lattice(pattern: Pattern, name: str) -> None:
     """Say so if a pattern is too regular for any part of it to be recognised."""
-    if pattern.matchable and as_target(pattern).filled > FULLEST:
+    if lattice_fill(pattern) > FULLEST:
         raise AnalysisError(
             f"The beads of {name} fill a regular lattice, which looks the same everywhere. If "
             "empty microwells were taken for beads, give the beads' radius or train a model."
