@@ -67,14 +67,16 @@ def test_gradients_agree_with_differences():
         assert curve.gradients(x)[:, 2 + k] == pytest.approx(change / 1e-6, abs=1e-3)
 
 
-@pytest.mark.parametrize("options", [{}, {"competitive": True}, {"asymmetric": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"competitive": True}, {"asymmetric": True}, {"replicates": 1}]
+)
 def test_noisy_plates_are_read_accurately_with_honest_errors(options):
     result = calibrate(simulate.assay_plate(2, analytes=40, samples=40, **options).signals)
     good = quantified(result)
     assert (result.curves["flag"] == "ok").mean() >= 0.95
     assert len(good) > 600
     assert good["error"].median() < 0.05
-    assert 0.87 < (100 * good["error"] < 2 * good["cv"]).mean() < 0.99
+    assert 0.92 < (100 * good["error"] < 2 * good["cv"]).mean() < 0.99
 
 
 def test_nothing_is_extrapolated():
@@ -125,6 +127,13 @@ def test_a_hook_is_caught_and_no_value_is_called_ok(replicates):
     assert {"hook", "hook_risk"} <= set(result.concentrations["flag"])
     assert quantified(result).is_empty()
     assert result.concentrations.filter(flag="hook")["concentration"].count() == 0
+
+
+def test_a_slight_but_clear_fall_is_a_hook():
+    top = pl.DataFrame({"sample": "top", "analyte": "a", "concentration": 32, "signal": 39.5})
+    table = pl.concat([line(20.0), top], how="vertical_relaxed")
+    result = calibrate(pl.concat([table.with_columns(SIGNAL * gain) for gain in (0.99, 1.01)]))
+    assert set(result.concentrations.filter(role="unknown")["flag"]) == {"hook_risk"}
 
 
 def test_a_mispipetted_standard_is_left_out():
@@ -198,6 +207,29 @@ def test_a_spreadsheets_file_reads_like_the_table(tmp_path):
     assert_frame_equal(found, expected, rel_tol=1e-3)
 
 
+def test_a_batch_carries_decimal_commas_beside_signals_with_points(tmp_path):
+    typed = pl.col("concentration", "dilution").cast(pl.String).str.replace(r"\.", ",")
+    path = tmp_path / "signals.csv"
+    path.write_bytes(csv_bytes(PLATE.with_columns(typed)))
+    found, expected = (
+        calibrate(one).concentrations["concentration", "flag"] for one in (path, PLATE)
+    )
+    assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize("typed", ["Std A", "STANDARD_07", "cal-3", "Calibrators"])
+def test_standards_are_known_however_they_are_numbered(typed):
+    table = changed(PLATE, ROLE == "standard", role=pl.lit(typed))
+    assert calibrate(table).curves.equals(calibrate(PLATE).curves)
+
+
+def test_a_table_of_standards_serves_each_set_of_beads_of_an_analyte():
+    sets = [line(20.0).with_columns(analyte=pl.lit(f"a [{batch}]")) for batch in (1, 4)]
+    result = calibrate(pl.concat(sets).drop("concentration"), line())
+    found = result.concentrations.filter(role="unknown")["concentration"]
+    assert found.to_list() == pytest.approx([5, 5])
+
+
 @settings(max_examples=15)
 @given(st.floats(-6, 6), st.floats(-9, 9), st.integers(0, 99))
 def test_units_and_row_order_do_not_matter(gain, unit, seed):
@@ -234,6 +266,11 @@ def test_any_numbers_give_values_in_range_or_flags(rows, weighting):
         (PLATE.with_columns(concentration=-1), {}, "negative"),
         (PLATE.with_columns(concentration=pl.lit("5 ng")), {}, "'5 ng'"),
         (PLATE.with_columns(concentration=pl.lit("1,500")), {}, "thousands"),
+        (PLATE.with_columns(dilution=pl.lit("1:1.000")), {}, "thousands"),
+        (PLATE.with_columns(ROLE.replace("blank", "Blnak")), {}, "Write 'blank'"),
+        (changed(PLATE, SAMPLE == "standard 1", role=pl.lit("standrad")), {}, "'standrad'"),
+        (changed(PLATE, SAMPLE == "standard 3", role=pl.lit("blank")), {}, "is a blank, but"),
+        (PLATE.with_columns(model=1), {"curve_per": "model"}, "Rename yours"),
         (PLATE, {"curve_per": "day"}, "no column 'day'"),
         (PLATE, {"curve": "cubic"}, "curve"),
         (PLATE, {"standards": line()}, "Check the names"),

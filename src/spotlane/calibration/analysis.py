@@ -11,7 +11,7 @@ from spotlane.calibration.flags import Flag
 from spotlane.calibration.reading import CODE, Readings, read_off
 from spotlane.calibration.settings import CalibrationSettings
 from spotlane.calibration.sheet import BLANK, STANDARD, UNKNOWN, TableSource, read_signals
-from spotlane.calibration.standards import Mask, StandardCurve, fit_standards
+from spotlane.calibration.standards import Mask, StandardCurve, fit_study
 from spotlane.errors import InputError
 from spotlane.io.tables import title_key
 from spotlane.progress import Stopwatch
@@ -26,6 +26,7 @@ _CURVE_SCHEMA = {
     "points": pl.Int64,
     "flag": pl.String,
 }
+_RESULT_COLUMNS = ("cv", "limit", "recovery", "nominal", "found", "used")
 _FLAG_NAMES = pl.Series("flag", [flag.value for flag in Flag])
 
 
@@ -72,7 +73,11 @@ def calibrate(
     with watch.step("Reading the signals"):
         table = read_signals(signals, standards)
         keys = _curve_keys(table, settings.curve_per)
-        groups = table.with_row_index("_row").group_by(keys, maintain_order=True).agg("_row")
+        groups = (
+            table.with_columns(_row=pl.int_range(pl.len()))
+            .group_by(keys, maintain_order=True)
+            .agg("_row")
+        )
 
     signal = table["signal"].to_numpy()
     nominal = (table["expected"] / table["dilution"]).to_numpy()
@@ -84,13 +89,12 @@ def calibrate(
     count = len(table)
     readings = Readings(np.empty(count), np.empty(count), np.empty(count), np.empty(count, int))
     back, outlier, hooked = np.full(count, np.nan), np.zeros(count, bool), np.zeros(count, bool)
-    curves = []
+    members = [rows.to_numpy() for rows in groups["_row"]]
+    fitted_rows = [rows[usable[rows]] for rows in members]
     with watch.step("Fitting the standard curves"):
-        for members in groups["_row"]:
-            rows = members.to_numpy()
-            known = rows[usable[rows]]
-            found = fit_standards(nominal[known], signal[known], settings)
-            curves.append(found)
+        curves = fit_study([(nominal[rows], signal[rows]) for rows in fitted_rows], settings)
+    with watch.step("Reading the concentrations"):
+        for rows, known, found in zip(members, fitted_rows, curves, strict=True):
             outlier[known], hooked[known] = found.outlier, found.hooked
             part = read_off(found, signal[rows], saturated[rows], doubtful[rows])
             for column, values in zip(readings, part, strict=True):
@@ -126,6 +130,8 @@ def _curve_keys(table: pl.DataFrame, curve_per: str | None) -> tuple[str, ...]:
         if title_key(curve_per) not in titles:
             raise InputError(f"The signals have no column {curve_per!r} to make curves per.")
         keys.append(titles[title_key(curve_per)])
+        if keys[-1] in (*_CURVE_SCHEMA, *_RESULT_COLUMNS):
+            raise InputError(f"The results have a column {keys[-1]!r} of their own. Rename yours.")
     return tuple(dict.fromkeys(keys))
 
 
@@ -136,7 +142,7 @@ def _finite(numbers: pl.Expr) -> pl.Expr:
 def _curve_row(found: StandardCurve) -> dict[str, Any]:
     limits = {name: getattr(found, name) for name in _LIMITS}
     row: dict[str, Any] = {name: float(v) for name, v in limits.items() if np.isfinite(v)}
-    row |= {"points": int((~found.outlier & ~found.hooked).sum()), "flag": found.flag.value}
+    row |= {"points": int(found.used.sum()), "flag": found.flag.value}
     if found.fit is not None:
         curve = found.fit.curve
         names = _PARAMETERS[:2] if curve.model == "linear" else _PARAMETERS

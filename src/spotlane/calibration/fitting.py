@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, softmax, stdtrit
 
 from spotlane.calibration.curves import PARAMETER_COUNT, Curve, Floats, fit_curve
 from spotlane.calibration.settings import Model, Weighting
@@ -30,15 +30,16 @@ class Fit:
         curve: The curve.
         knee, power: A signal's variance is scatter**2 * (knee**2 + signal**2) ** power.
         scatter: The weighted residuals' standard deviation.
-        caution: Student's t over the normal quantile, for a scatter known from few points.
-        error_root: (k, parameters); its product with the curve's gradients gives their error.
+        spare: The scatter's degrees of freedom.
+        error_root: (k, parameters); its product with the curve's gradients gives their error,
+            in units of the scatter.
     """
 
     curve: Curve
     knee: float
     power: float
     scatter: float
-    caution: float
+    spare: int
     error_root: Floats
 
     def deviation(self, signal: Floats) -> Floats:
@@ -48,7 +49,7 @@ class Fit:
     def curve_error(self, concentration: Floats) -> Floats:
         """The standard error of the curve's signal."""
         parts = self.curve.gradients(concentration) @ self.error_root.T
-        return np.asarray(np.sqrt((parts**2).sum(1)))
+        return np.asarray(self.scatter * np.sqrt((parts**2).sum(1)))
 
     def cv(self, concentration: Floats) -> Floats:
         """The precision profile: one reading's relative error, that of the curve included.
@@ -56,7 +57,8 @@ class Fit:
         Twice this spans about a 95% confidence interval.
         """
         noise = self.deviation(self.curve.signal(concentration))
-        error = self.caution * np.hypot(noise, self.curve_error(concentration))
+        caution = stdtrit(self.spare, 0.975) / ndtri(0.975)
+        error = caution * np.hypot(noise, self.curve_error(concentration))
         return np.asarray(
             error / np.maximum(abs(self.curve.sensitivity(concentration)), 1e-9 * error)
         )
@@ -77,26 +79,31 @@ def best_fit(x: Floats, y: Floats, models: list[Model], weighting: Weighting) ->
         weight = 1 / _variance(expected, _USUAL_KNEE * abs(y).max(), 1)
         flexible = fit_curve(models[-1], x, y, weight)
         expected = flexible.signal(x)
-        knee, power = _likeliest_knee(flexible, x, y), 1.0
+        (knee, doubt), power = _learn_knee(flexible, x, y), 1.0
     else:
         weakest = abs(y[y != 0]).min()
         knee = max(-_LEAST_SIGNAL * y.min(), weakest) if y.min() <= 0 else 0.0
-        power = {"none": 0, "1/y": 0.5, "1/y2": 1}[weighting]
+        doubt, power = 1.0, {"none": 0, "1/y": 0.5, "1/y2": 1}[weighting]
     weight = 1 / _variance(expected, knee, power)
 
     curves = [fit_curve(model, x, y, weight) for model in models]
     least = _LEAST_SCATTER**2 * (weight * y**2).sum()
     costs = np.array([max((weight * (y - c.signal(x)) ** 2).sum(), least) for c in curves])
     counts = np.array([PARAMETER_COUNT[model] for model in models])
-    best = np.argmin(len(x) * np.log(costs) + counts * np.log(len(x)))
-    scatter = float(np.sqrt(costs[best] / (len(x) - counts[best])))
+    spare = len(x) - counts
+    # A parameter costs more when few points are spare: it would then fit the noise.
+    best = np.argmin(np.log(costs) + counts * np.log(len(x)) / spare)
+    scatter = float(np.sqrt(doubt * costs[best] / spare[best]))
+    root = _error_root(curves[best], x, weight)
+    return Fit(curves[best], knee, power, scatter, int(spare[best]), root)
 
-    design = curves[best].gradients(x) * np.sqrt(weight)[:, None]
+
+def _error_root(curve: Curve, x: Floats, weight: Floats) -> Floats:
+    """A square root of the parameters' covariance, for a scatter of 1."""
+    design = curve.gradients(x) * np.sqrt(weight)[:, None]
     lengths = np.sqrt((design**2).sum(0)) + np.finfo(float).tiny ** 0.25
     _, strengths, directions = np.linalg.svd(design / lengths, full_matrices=False)
-    root = scatter * directions / lengths / np.maximum(strengths, 1e-9)[:, None]
-    caution = stdtrit(len(x) - counts[best], 0.975) / ndtri(0.975)
-    return Fit(curves[best], knee, power, scatter, caution, root)
+    return np.asarray(directions / lengths / np.maximum(strengths, 1e-9)[:, None])
 
 
 def worst_outlier(fit: Fit, x: Floats, y: Floats) -> int | None:
@@ -118,8 +125,12 @@ def _variance(signal: Floats, knee: Floats | float, power: float) -> Floats:
     return np.asarray((knee**2 + signal**2) ** power)
 
 
-def _likeliest_knee(curve: Curve, x: Floats, y: Floats) -> float:
-    """By restricted maximum likelihood, with the curve taken as linear in its parameters."""
+def _learn_knee(curve: Curve, x: Floats, y: Floats) -> tuple[float, float]:
+    """The knee, and the factor by which doubt about it swells the variance.
+
+    Each knee is weighted by its restricted likelihood, with the curve taken as linear in its
+    parameters. The mean of their variances is again a constant plus a proportional part.
+    """
     expected, knees = curve.signal(x), _KNEES * abs(y).max()
     root = _variance(expected, knees[:, None], -0.5)
     basis = np.linalg.qr(curve.gradients(x))[0]
@@ -130,4 +141,7 @@ def _likeliest_knee(curve: Curve, x: Floats, y: Floats) -> float:
         (len(x) - basis.shape[1]) * logs[:, -1] + logs[:, :-1].sum(1) - np.log(root).sum(1)
     )
     prior = (np.log(_KNEES / _USUAL_KNEE) / _LOG_KNEE_SPREAD) ** 2 / 2
-    return float(knees[np.argmin(unlikelihood + prior)])
+    belief, squares = softmax(-unlikelihood - prior), np.exp(2 * logs[:, -1])
+    knee = np.sqrt(np.average(knees**2, weights=belief * squares))
+    own = np.exp(2 * np.interp(np.log(knee), np.log(knees), logs[:, -1]))
+    return float(knee), float(belief @ squares / own)

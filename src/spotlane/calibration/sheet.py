@@ -1,6 +1,7 @@
 """The table of signals, with what the sample sheet says of each sample."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from os import PathLike
 
 import polars as pl
@@ -12,9 +13,13 @@ from spotlane.io.tables import Column, read_table, title_key
 TableSource = pl.DataFrame | str | PathLike[str]
 
 STANDARD, BLANK, UNKNOWN = "standard", "blank", "unknown"
-_ROLES = dict.fromkeys(
-    (STANDARD, "standards", "std", "calibrator", "cal"), STANDARD
-) | dict.fromkeys((BLANK, "blanks", "background", "zero"), BLANK)
+_ROLES = {
+    **dict.fromkeys((STANDARD, "standards", "std", "calibrator", "calibrators", "cal"), STANDARD),
+    **dict.fromkeys((BLANK, "blanks", "blk", "background", "zero"), BLANK),
+}
+# Two letters of "blank" may be swapped at this similarity.
+_ALIKE = 0.75
+_SET = r" \[[^\[]*\]$"
 _SAMPLE = Column(str, aliases=("sample name", "sample id"))
 _AMOUNT_TITLES = ("conc", "expected", "nominal", "amount")
 _SIGNALS = {
@@ -22,11 +27,13 @@ _SIGNALS = {
     "analyte": Column(str),
     "channel": Column(str, required=False),
     "role": Column(str, aliases=("sample type", "type"), required=False),
-    "concentration": Column(float, aliases=_AMOUNT_TITLES, required=False),
+    "concentration": Column(str, aliases=_AMOUNT_TITLES, required=False),
     "dilution": Column(str, aliases=("dilution factor",), required=False),
     "signal": Column(float, allow_empty=True),
     "flag": Column(str, required=False),
 }
+# A batch carries these over as they were typed, so their decimal mark may not be the signals'.
+_NUMBERS_AS_TEXT = ("concentration", "dilution")
 _STANDARDS = {
     "sample": _SAMPLE,
     "analyte": Column(str),
@@ -42,27 +49,28 @@ def read_signals(signals: TableSource, standards: TableSource | None) -> pl.Data
     if "channel" in table.columns and table["channel"].is_null().all():
         table = table.drop("channel")
     table = table.with_columns(
-        pl.lit(None, pl.Float64 if _SIGNALS[name].kind is float else pl.String).alias(name)
+        pl.lit(None, pl.String).alias(name)
         for name in ("role", "concentration", "dilution", "flag")
         if name not in table.columns
     )
+    table = table.with_columns(_numbers(table["concentration"]), _dilutions(table["dilution"]))
     if standards is not None:
         table = _with_standards(table, _load(standards, _STANDARDS, "standards"))
 
-    # "Standard 3" and "std_03" are standards too.
-    word = pl.col("role").str.to_lowercase().str.replace_all(r"[\W\d_]", "")
+    # "Standard 3", "std_03" and "Std A" are standards too.
+    word = pl.col("role").str.to_lowercase().str.replace_all(r"[\W_]\w$|[\W\d_]", "")
+    _refuse_misspelt_roles(table.select("role", word=word))
     role = word.replace_strict(_ROLES, default=UNKNOWN, return_dtype=pl.String)
     if not has_roles:
         role = pl.when(pl.col("concentration").is_null()).then(role).otherwise(pl.lit(STANDARD))
     blank = (role == BLANK) | ((role == STANDARD) & (pl.col("concentration") == 0))
-    times = r"(?i)^\s*1\s*(:|/|in)\s*|\s*(x|×|-?fold)\s*$"
     known = table.select(
         "sample",
         "analyte",
         *({"channel"} & set(table.columns)),
         role=pl.when(blank).then(pl.lit(BLANK)).otherwise(role),
-        expected=pl.when(blank).then(0.0).otherwise("concentration"),
-        dilution=_numbers(table["dilution"].str.replace_all(times, "")).fill_null(1),
+        expected=pl.coalesce("concentration", pl.when(blank).then(0.0)),
+        dilution="dilution",
         signal="signal",
         signal_flag=pl.col("flag").str.to_lowercase().fill_null("ok"),
     )
@@ -81,7 +89,10 @@ def _load(source: TableSource, columns: Mapping[str, Column], what: str) -> pl.D
         keys = [key for key in map(title_key, (name, *column.aliases)) if key in titles]
         if keys:
             values = source[titles[keys[0]]].alias(name)
-            values = _numbers(values) if column.kind is float else values.cast(pl.String)
+            if column.kind is float:
+                values = _numbers(values)
+            elif name not in _NUMBERS_AS_TEXT or not values.dtype.is_numeric():
+                values = values.cast(pl.String)
             source = source.drop(titles[keys[0]]).with_columns(values)
         elif column.required:
             raise InputError(f"The table of {what} needs a column {name!r}.")
@@ -93,16 +104,23 @@ def _numbers(values: pl.Series) -> pl.Series:
         numbers = values.cast(pl.Float64)
         return numbers.set(~numbers.is_finite().fill_null(True), None)
     texts = values.cast(pl.String).str.strip_chars()
-    numbers, *others = (parse_numbers(texts, mark) for mark in possible_marks(texts, ","))
+    # The sheet's separator is not known here, so "1.500" alone stays as open as it is among ";".
+    numbers, *others = (parse_numbers(texts, mark) for mark in possible_marks(texts, ";"))
     wrong = numbers.is_null() & ~is_missing(texts)
     for other in others:
         wrong |= (numbers != other).fill_null(False)
     if wrong.any():
         raise InputError(
             f"The {values.name} {texts.filter(wrong)[0]!r:.40} is not a clear number. "
-            "Write it without a unit or a thousands mark."
+            "Write it without a unit or a thousands mark, or with a fourth decimal."
         )
     return numbers
+
+
+def _dilutions(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:  # "1:10", "1 in 10" and "10-fold" all mean 10
+        values = values.str.replace_all(r"(?i)^\s*1\s*(:|/|in)\s*|\s*(x|×|-?fold)\s*$", "")
+    return _numbers(values).fill_null(1)
 
 
 def _with_standards(table: pl.DataFrame, standards: pl.DataFrame) -> pl.DataFrame:
@@ -114,9 +132,11 @@ def _with_standards(table: pl.DataFrame, standards: pl.DataFrame) -> pl.DataFram
         raise InputError(
             "The standards give {1!r} in {0!r} two concentrations. Keep one.".format(*twice.row(0))
         )
-    listed = table.select(keys).join(standards, keys, "left", maintain_order="left")[
-        "concentration"
-    ]
+    # A batch tells apart two sets of beads for one analyte as "IL-6 [1]" and "IL-6 [4]".
+    analyte, named = pl.col("analyte"), standards["analyte"].implode()
+    plain = pl.when(analyte.is_in(named)).then(analyte).otherwise(analyte.str.replace(_SET, ""))
+    rows = table.select("sample", analyte=plain)
+    listed = rows.join(standards, keys, "left", maintain_order="left")["concentration"]
     if listed.is_null().all():
         raise InputError(
             "No sample and analyte of the standards is among the signals. Check the names."
@@ -130,9 +150,24 @@ def _with_standards(table: pl.DataFrame, standards: pl.DataFrame) -> pl.DataFram
     )
 
 
+def _refuse_misspelt_roles(roles: pl.DataFrame) -> None:
+    """Any other role means a sample, so a slip of the keys would silently cost a standard."""
+    for typed, word in roles.drop_nulls().unique("word", maintain_order=True).rows():
+        near = get_close_matches(word, (STANDARD, BLANK, "calibrator"), 1, _ALIKE)
+        if near and word not in _ROLES:
+            raise InputError(
+                f"The role {typed!r:.40} is unclear. Write {_ROLES[near[0]]!r} if that is meant, "
+                "and otherwise 'sample'."
+            )
+
+
 def _check(table: pl.DataFrame) -> None:
     for fault, complaint in (
         (pl.col("expected") < 0, "has a negative concentration. Correct it"),
+        (
+            (pl.col("role") == BLANK) & (pl.col("expected") > 0),
+            "is a blank, but has a concentration. Correct one or the other",
+        ),
         (pl.col("dilution") < 1, "has a dilution below 1. Write 10 for a dilution of 1:10"),
     ):
         if len(bad := table.filter(fault)):

@@ -1,4 +1,4 @@
-"""One analyte's standards: which to trust, and the range in which their curve can be read."""
+"""Each analyte's standards: which to trust, and the range in which their curve can be read."""
 
 from dataclasses import dataclass, replace
 
@@ -16,13 +16,16 @@ Mask = NDArray[np.bool_]
 LOD_DEVIATIONS = 3.0
 _FEWEST_BLANKS = 3
 # A hook falls back by this share of the curve's height, and by this many standard errors, which
-# come from the replicates or, without any, from this CV.
-_HOOK_SHARE, _HOOK_ERRORS, _ASSUMED_CV = 0.1, 3.0, 0.05
+# come from the replicates or, without any, from this CV. The test is eager: a false hook only
+# flags values, while a missed one reads a very high sample as a low one.
+_HOOK_SHARE, _HOOK_ERRORS, _ASSUMED_CV = 0.05, 2.0, 0.05
 # A response spans at least this many standard deviations of one signal.
 _LEAST_RESPONSE = 5.0
 # Between the limits of quantification, this share of the concentrations must be recovered.
 _RECOVERED_SHARE, _FEWEST_RECOVERED = 0.75, 2
 _STANDARDS_PER_OUTLIER = 8
+# What the other curves of a study say of one curve's scatter is worth this many standards.
+_BORROWED_POINTS = 4
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,30 @@ class StandardCurve:
     fit: Fit | None = None
     lowest: float = np.nan
     highest: float = np.nan
+    hook_signal: float = np.nan
     lod: float = np.nan
     lloq: float = np.nan
     uloq: float = np.nan
-    hook_signal: float = np.nan
+
+    @property
+    def used(self) -> Mask:
+        """Which of the standards were fitted."""
+        return ~self.outlier & ~self.hooked
 
 
-def fit_standards(x: Floats, y: Floats, settings: CalibrationSettings) -> StandardCurve:
-    """Fit and judge signals `y` at known concentrations `x`, where 0 is a blank."""
+def fit_study(
+    standards: list[tuple[Floats, Floats]], settings: CalibrationSettings
+) -> list[StandardCurve]:
+    """Fit and judge a curve for each pair of known concentrations (0 for a blank) and signals."""
+    curves = _with_shared_scatter([_fit(x, y, settings) for x, y in standards])
+    return [
+        _with_limits(found, x, y, settings.tolerance)
+        for found, (x, y) in zip(curves, standards, strict=True)
+    ]
+
+
+def _fit(x: Floats, y: Floats, settings: CalibrationSettings) -> StandardCurve:
+    """A curve without its hook and outliers. It counts as poor until its limits are known."""
     hooked, hook_signal = _find_hook(x, y)
     outlier = np.zeros(len(x), bool)
     models = eligible_models(settings.curve, x[~hooked])
@@ -77,13 +96,39 @@ def fit_standards(x: Floats, y: Floats, settings: CalibrationSettings) -> Standa
     ends = fit.curve.signal(np.array([x.min(), highest]))
     if np.ptp(ends) <= _LEAST_RESPONSE * fit.deviation(ends).min():
         return StandardCurve(Flag.NO_RESPONSE, np.zeros_like(outlier), np.zeros_like(hooked))
-    lod = _detection_limit(fit, y[x == 0])
-    found = StandardCurve(Flag.POOR_FIT, outlier, hooked, fit, lowest, highest, lod)
-    limits = _quantification_limits(fit, x, y, lod, settings.tolerance / 100)
-    if limits is None:
+    return StandardCurve(Flag.POOR_FIT, outlier, hooked, fit, lowest, highest, hook_signal)
+
+
+def _with_shared_scatter(curves: list[StandardCurve]) -> list[StandardCurve]:
+    """Raise each curve's scatter toward the study's usual one, if it is lower.
+
+    A few standards often lie close to their curve by luck, and would claim a false precision.
+    """
+    fitted = [(k, one.fit) for k, one in enumerate(curves) if one.fit]
+    cvs = [_strong_signal_cv(fit, curves[k].highest) for k, fit in fitted]
+    usual, shared = np.median(cvs) if cvs else 0, list(curves)
+    for (k, fit), cv in zip(fitted, cvs, strict=True):
+        swell = np.average([1, max(usual / cv, 1) ** 2], weights=[fit.spare, _BORROWED_POINTS])
+        shared[k] = replace(curves[k], fit=replace(fit, scatter=fit.scatter * swell**0.5))
+    return shared
+
+
+def _strong_signal_cv(fit: Fit, highest: float) -> float:
+    strongest = abs(fit.curve.signal(np.array([0, highest]))).max()
+    return float(fit.deviation(strongest) / strongest)
+
+
+def _with_limits(found: StandardCurve, x: Floats, y: Floats, tolerance: float) -> StandardCurve:
+    """Judge the curve that was fitted to `x` and `y`; `tolerance` is in %."""
+    if found.fit is None:
         return found
-    flag = Flag.HOOK if hooked.any() else Flag.OK
-    return replace(found, flag=flag, lloq=limits[0], uloq=limits[1], hook_signal=hook_signal)
+    x, y = x[found.used], y[found.used]
+    lod = _detection_limit(found.fit, y[x == 0])
+    limits = _quantification_limits(found.fit, x, y, lod, tolerance / 100)
+    if limits is None:
+        return replace(found, lod=lod)
+    flag = Flag.HOOK if found.hooked.any() else Flag.OK
+    return replace(found, flag=flag, lod=lod, lloq=limits[0], uloq=limits[1])
 
 
 def _by_level(x: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp], Floats, Floats]:

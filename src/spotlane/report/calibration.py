@@ -38,8 +38,9 @@ def _figures(result: Calibration) -> Iterator[Figure]:
     def by_curve(table: pl.DataFrame) -> dict[tuple[Any, ...], pl.DataFrame]:
         return table.partition_by(result.keys, as_dict=True)
 
-    standards = result.standards.with_row_index("_row")
-    samples = result.concentrations.with_row_index("_row").filter(pl.col("role") == "unknown")
+    number = pl.int_range(pl.len())
+    standards = result.standards.with_columns(_row=number)
+    samples = result.concentrations.with_columns(_row=number).filter(pl.col("role") == "unknown")
     standards_of, samples_of = by_curve(standards), by_curve(samples)
     charts = []
     for row, curve in zip(result.curves.iter_rows(named=True), result.fitted, strict=True):
