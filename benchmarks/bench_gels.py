@@ -14,7 +14,7 @@ from spotlane.gel.flags import DOUBTFUL_BELOW
 from spotlane.gel.settings import GelSettings
 from spotlane.io.images import read_image
 
-REPEATS = 5
+REPEATS = 3
 SCENES = {
     "agarose": {},
     "empty wells and labels": {"wells": 14, "empty_wells": (2, 5, 6, 11), "labels": True},
@@ -74,6 +74,24 @@ def with_gelpy(bench, paths, counts):
     return [answers[f"centres_{n}"] for n in range(len(paths))], np.median(answers["seconds"])
 
 
+def gelpy_on_scenes(bench, scenes, paths, cropped):
+    """Whether each scene came out right, and the median seconds. gelpy expects a tight crop."""
+    lefts = []
+    for scene, path in zip(scenes, paths, strict=True):
+        left, right = 0, None
+        if cropped:
+            left = int(scene.bands["x"].min() - scene.pitch / 2)
+            right = int(scene.bands["x"].max() + scene.pitch / 2)
+        tifffile.imwrite(path, scene.image[:, left:right])
+        lefts.append(left)
+    centres, seconds = with_gelpy(bench, paths, [scene.lanes["well"].max() for scene in scenes])
+    # gelpy places a lane in every well, loaded or not: only a missed lane counts against it.
+    return [
+        (follows(left + x[:, None], scene).sum(0) == 1).all()
+        for x, left, scene in zip(centres, lefts, scenes, strict=True)
+    ], seconds
+
+
 def simulated(bench, folder):
     scenes = [
         simulate.bench_gel(**recipe, seed=100 * bench.seed + repeat)
@@ -94,13 +112,9 @@ def simulated(bench, folder):
         doubtful.extend(lane.confidence < DOUBTFUL_BELOW for lane in lanes)
 
     columns = {"spotlane": (ours, np.median(seconds))}
-    if peer := with_gelpy(bench, paths, [scene.lanes["well"].max() for scene in scenes]):
-        # gelpy places a lane in every well, loaded or not: only a missed lane counts against it.
-        right = [
-            (follows(x[:, None], scene).sum(0) == 1).all()
-            for x, scene in zip(peer[0], scenes, strict=True)
-        ]
-        columns["gelpy, told the number of wells"] = (right, peer[1])
+    for cropped in (False, True) if bench.peers else ():
+        name = "gelpy, told the wells" + (" and cropped to them" if cropped else "")
+        columns[name] = gelpy_on_scenes(bench, scenes, paths, cropped)
     rows = [
         {"scene": name}
         | {who: sum(right[n * REPEATS : (n + 1) * REPEATS]) for who, (right, _) in columns.items()}

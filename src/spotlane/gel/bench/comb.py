@@ -16,7 +16,7 @@ SURE = 0.8
 """The strength from which a candidate is a lane wherever it lies."""
 
 LIKELY = 0.62
-"""The strength that is enough in a well of the comb on which the sure lanes lie."""
+"""The strength that is enough in a well of the comb next to the sure lanes."""
 
 POSSIBLE = 0.45
 """The strength that is enough in such a well between two sure lanes: few are left empty."""
@@ -70,7 +70,10 @@ def loaded(candidates: Candidates, pitch: float) -> NDArray[np.bool_]:
     spans = abs(places[:, None] - anchors).min(axis=1) / comb_pitch(anchors, pitch)
     on_comb = abs(spans - np.rint(spans)) <= OFF_COMB
     between = (places > anchors[0]) & (places < anchors[-1])
-    return np.asarray(sure | (on_comb & (strength >= np.where(between, POSSIBLE, LIKELY))))
+    beside = np.rint(spans) <= 2  # farther out, the comb predicts nothing
+    return np.asarray(
+        sure | on_comb & (between & (strength >= POSSIBLE) | beside & (strength >= LIKELY))
+    )
 
 
 def with_empty_wells(candidates: Candidates, pitch: float) -> Candidates:

@@ -47,7 +47,7 @@ def straighten(maps: LaneMaps, top: int, bottom: int) -> Tier:
             break
         away = abs(warp.place(ridges.x, ridges.y)[:, None] - places)
         lane = np.where(away.min(axis=1) < LANE_REACH * pitch, away.argmin(axis=1), -1)
-        warp = warp.refitted(ridges, lane, pitch)
+        warp = warp.refitted(ridges, ridges.by_majority(lane), pitch)
         candidates = _candidates(maps, warp, pitch)
     return Tier(maps, top, pitch, ridges, warp, candidates)
 

@@ -18,6 +18,9 @@ SURVEY_AREA = 64_000
 WORKING_AREA = 240_000
 """The width and the pixels that one look may take, which bound its time."""
 
+PLAIN = 0.9
+"""At the right scale, the best ridge of a gel is higher than this."""
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -49,7 +52,18 @@ def close_look(window: Window, width: float) -> tuple[Window, LaneMaps]:
         if 0.8 < zoom < 1.25 or maps.centre.max() < 0.5:
             break
         width = fitted.grey.shape[1] * zoom
+    if 0.5 < _plainness(maps) < PLAIN:
+        # A lone lane gives no pitch, and magnified too far it looks much like the clutter round it.
+        coarser = window.fitted(0.6 * fitted.grey.shape[1], WORKING_AREA)
+        second = map_lanes(coarser.grey, both_ways=True)
+        if _plainness(second) > _plainness(maps):
+            return coarser, second
     return fitted, maps
+
+
+def _plainness(maps: LaneMaps) -> float:
+    """The height of the plainest stretch of ridge, one pitch long."""
+    return float(np.sort(maps.centre, axis=None)[-round(WORKING_PITCH / 2) :].mean())
 
 
 def _zoom(maps: LaneMaps) -> float:

@@ -8,7 +8,7 @@ from spotlane.gel.bench.comb import OFF_COMB, Candidates, confidence, number_wel
 from spotlane.gel.bench.network import Plane
 from spotlane.gel.bench.straightening import Tier
 from spotlane.gel.bench.tiers import lane_ends
-from spotlane.gel.bench.warp import Floats, along
+from spotlane.gel.bench.warp import Floats, Ridges, along
 from spotlane.gel.bench.window import Window
 from spotlane.gel.lanes import Lane
 
@@ -20,7 +20,10 @@ MOST_TIE_POINTS = 16
 LONG = 25
 """Lanes of more than this many pitches, as on a sequencing gel, bend more than the warp can."""
 
-ASTRAY = 0.25
+PLAIN = 0.4
+"""The weight from which a ridge point is beyond doubt."""
+
+ASTRAY = 0.15
 """The share of the ridges about a lane that may miss it before it is doubtful."""
 
 
@@ -28,17 +31,18 @@ def trace_lanes(
     window: Window, tier: Tier, chosen: Candidates, number: int, height: int
 ) -> list[Lane]:
     """The chosen candidates as the lanes of tier `number`, in an image `height` rows tall."""
-    plain = tier.ridges.weight > 0.4
-    points = window.from_map(np.c_[tier.ridges.x, tier.ridges.y + tier.top][plain])
+    points = window.from_map(np.c_[tier.ridges.x, tier.ridges.y + tier.top])
+    plain = points[tier.ridges.weight > PLAIN]
     pitch = tier.pitch * window.map_step
-    length = np.ptp(points[:, 1]) / pitch
+    length = np.ptp(plain[:, 1]) / pitch
     ties = min(round(length / 5), MOST_TIE_POINTS) if length > LONG else TIE_POINTS
     lanes = _along_warp(window, tier, chosen, number, height, ties)
     if length > LONG and len(lanes) > 1:
-        lanes = _annealed(lanes, points, pitch, ties)
+        lanes = _annealed(lanes, plain, pitch, ties)
+    astray = _shares_astray(lanes, tier.ridges, points, pitch)
     return [
         replace(lane, confidence=lane.confidence / (1 + (share / ASTRAY) ** 4))
-        for lane, share in zip(lanes, _shares_astray(lanes, points, pitch), strict=True)
+        for lane, share in zip(lanes, astray, strict=True)
     ]
 
 
@@ -54,16 +58,18 @@ def _annealed(lanes: list[Lane], points: Floats, pitch: float, ties: int) -> lis
     return annealed
 
 
-def _shares_astray(lanes: list[Lane], points: Floats, pitch: float) -> list[float]:
-    """Per lane, the share of the ridge points nearest to it that it does not pass through.
+def _shares_astray(lanes: list[Lane], ridges: Ridges, points: Floats, pitch: float) -> list[float]:
+    """Per lane, the share of the ridge points nearest to it that it misses or takes from another.
 
     This is what gives away a wrong warp, or two membranes that were taken for one.
     """
     x, y = points.T
     away = abs(np.array([np.interp(y, *lane.tie_points.T[::-1]) for lane in lanes]) - x) / pitch
     nearest, distance = away.argmin(axis=0), away.min(axis=0)
-    about = np.bincount(nearest, distance < 0.6, len(lanes))
-    missed = np.bincount(nearest, (distance < 0.6) & (distance > OFF_COMB), len(lanes))
+    counted = (distance < 0.6) & (ridges.weight > PLAIN)
+    wrong = (distance > OFF_COMB) | (nearest != ridges.by_majority(nearest))
+    about = np.bincount(nearest, counted, len(lanes))
+    missed = np.bincount(nearest, counted & wrong, len(lanes))
     return [float(share) for share in missed / (about + 1)]
 
 

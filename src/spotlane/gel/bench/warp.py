@@ -16,7 +16,7 @@ DEGREES = np.arange(1, 6)
 POWERS = np.array([(down, across) for down in DEGREES for across in (0, 1, 2, 3)])
 """The warp is a polynomial with these powers of the distances down and across the tier."""
 
-LIKELY_SIZE = 0.04 * 0.3 ** (POWERS[:, 0] - 1) * np.array([1, 1, 0.3, 0.3])[POWERS[:, 1]]
+LIKELY_SIZE = 0.04 * 0.6 ** (POWERS[:, 0] - 1) * np.array([1, 1, 0.3, 0.3])[POWERS[:, 1]]
 """The prior deviation of each term, as a share of the distance run: 0.04 is a tilt of 2 degrees."""
 
 RIDGE_ERROR = 0.1
@@ -42,6 +42,12 @@ class Ridges:
         shift = (right - left) / (2 * (2 * here - left - right))
         pieces = cv2.connectedComponents(crest.view(np.uint8))[1]
         return cls(x + shift, y.astype(np.float64), here**2, pieces[crest].astype(np.intp))
+
+    def by_majority(self, lane: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Give each point the `lane` (-1 for none) that most points of its piece have."""
+        votes = np.zeros((self.piece.max() + 1, lane.max() + 2))
+        np.add.at(votes, (self.piece, lane + 1), self.weight)
+        return np.asarray(votes.argmax(axis=1)[self.piece] - 1, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +84,7 @@ class Warp:
         return np.clip((x - self.middle[0]) / self.reach[0], -1.2, 1.2)
 
     def _down(self, y: Floats) -> Floats:
-        """(n, degrees) powers of the way down, continued along their tangents past the last ridges."""
+        """(n, degrees) powers of the way down, which go straight on past the last ridges."""
         t = (y[:, None] - self.middle[1]) / self.reach[1]
         s = np.clip(t, -1, 1)
         return self.reach[1] * s ** (DEGREES - 1) * (s + DEGREES * (t - s))
