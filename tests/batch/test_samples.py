@@ -59,3 +59,9 @@ def test_no_sample_name_leads_out_of_the_study_or_onto_its_files(name):
     assert folder[0] != "." and folder[-1] not in ". "
     assert folder not in ("NUL", "summary.csv")
     assert len(folder.encode()) < 255
+
+
+def test_a_channel_column_may_name_a_dye(tmp_path):
+    (tmp_path / "sheet.csv").write_text("image,Channel 1\na.tif,Cy5\n")
+    (sample,) = gather_samples([tmp_path / "sheet.csv"])
+    assert (sample.images, sample.metadata) == ((tmp_path / "a.tif",), {"Channel 1": "Cy5"})

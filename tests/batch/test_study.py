@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -13,9 +14,10 @@ import tifffile
 
 from spotlane import InputError, batch, simulate
 from spotlane.batch.local import run_locally
-from spotlane.batch.worker import KILLED
+from spotlane.batch.samples import gather_samples
+from spotlane.batch.worker import KILLED, process
 from spotlane.io.tables import read_cells
-from spotlane.runs import Job, open_run
+from spotlane.runs import Job, open_run, run
 
 PATIENCE_SECONDS = 300
 
@@ -126,6 +128,85 @@ def test_replicate_spots_become_one_signal_per_probe_and_channel(tmp_path):
     assert signals.filter(channel=1)["analyte"].equals(replicates["name"])
 
 
+def test_a_study_is_not_replaced_by_another_kind_of_run(root):
+    with pytest.raises(InputError, match="results of a batch gel run"):
+        run(Job.of("calibrate", signals=root / "out/signals.csv"), root / "out")
+    with pytest.raises(InputError, match="results of a batch gel run"):
+        batch.run("microarray", root / "sheet.csv", root / "out")
+    with pytest.raises(InputError, match="results of a gel run"):
+        batch.run("gel", root / "sheet.csv", root / "out/B")
+
+
+def test_a_pattern_leaves_out_the_figures_of_earlier_runs(original):
+    assert len(list(original.glob("out/*/gel.png"))) == 2
+    found = [sample.name for sample in gather_samples([f"{original}/**/gel*"])]
+    assert found == ["gel0", "gel1"]
+
+
+def test_a_sample_whose_image_was_renamed_can_still_be_reviewed(tmp_path):
+    save_gels(tmp_path, 1)
+    for old, new in (("gel0.tif", "a.tif"), ("a.tif", "b.tif")):
+        (tmp_path / old).rename(tmp_path / new)
+        assert process(Job.of("gel", image=tmp_path / new), tmp_path / "out") is None
+    assert len(open_run(tmp_path / "out").result.lanes) == 5
+
+
+def test_any_column_of_a_sheet_reaches_the_totals_as_it_was_typed(root):
+    titles = "flag;sheet_flag;status;^x$;*;folder_link;dose;lot"
+    typed = ["a", "b", "c", "d", "e", "f", "1,5", "1.500"]
+    (root / "odd.csv").write_text(f"sample;image;{titles}\nB;gel1.tif;{';'.join(typed)}\n")
+    batch.run("gel", root / "odd.csv", root / "out", workers=1)
+    for name in ("summary.csv", "results.csv", "signals.csv", "study.xlsx"):
+        assert read_cells(root / "out" / name)[1][-len(typed) :] == typed
+
+
+def test_a_row_that_cannot_be_used_costs_only_its_sample(root):
+    (root / "empty").mkdir()
+    (root / "gaps.csv").write_text("sample,image 1,image 2,map\nA,,gel0.tif,\nB,gel0.tif,,empty\n")
+    first, second = batch.run("beads", root / "gaps.csv", root / "new").summary["message"]
+    assert "'image 1' is empty" in first
+    assert "no bead map" in second
+
+
+def test_slides_whose_signals_do_not_line_up_get_a_warning(tmp_path):
+    usual, short = (simulate.spotted_slide((1, 2), (rows, 8)).image for rows in (8, 7))
+    for name, image in {"a": usual, "b": usual, "c": short, "d": usual[0]}.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", image)
+    summary = batch.run("microarray", tmp_path, tmp_path / "out", workers=1).summary
+    odd = summary["message"].fill_null("").str.contains("may not line up")
+    assert odd.to_list() == [False, False, True, True]
+
+
+def test_each_well_of_a_slide_has_signals_of_its_own(tmp_path):
+    (tmp_path / "well.gal").write_text(simulate.spotted_slide((1, 1), (6, 6)).gal())
+    tifffile.imwrite(tmp_path / "s.tif", simulate.spotted_slide((2, 2), (6, 6), channels=1).image)
+    batch.run("microarray", tmp_path, tmp_path / "out", layout=tmp_path / "well.gal", blocks="2x2")
+    analytes = pl.read_csv(tmp_path / "out/signals.csv")["analyte"]
+    assert analytes.n_unique() == len(analytes) == 4 * 18
+    assert analytes[-1].startswith("B4 ")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' file names are all Unicode")
+def test_a_file_may_be_named_in_another_code_page(tmp_path):
+    for name, image in ((b"M\xe4rz.tif", simulate.spotted_slide().image), (b"\xf6.tif", np.eye(2))):
+        tifffile.imwrite(tmp_path / os.fsdecode(name), image)
+    summary = batch.run("microarray", tmp_path, tmp_path / "out", workers=1).summary
+    assert summary.select("sample", "status").rows() == [("M?rz", "ok"), ("?", "failed")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups to signal")
+def test_ctrl_c_ends_a_batch_with_one_sentence(tmp_path):
+    save_gels(tmp_path, 6)
+    words = ["-m", "spotlane", "batch", "gel", tmp_path, "--workers", "2", "-o", tmp_path / "out"]
+    with subprocess.Popen(
+        [sys.executable, *words], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as command:
+        wait_for(lambda: written(tmp_path / "out"))
+        os.killpg(command.pid, signal.SIGINT)  # as a terminal does: to the workers too
+        said = command.communicate(timeout=PATIENCE_SECONDS)[1]
+    assert (command.returncode, len(said.splitlines())) == (130, 1), said
+
+
 def start(stack, *words):
     process = subprocess.Popen([sys.executable, "-m", *map(str, words)], stderr=subprocess.DEVNULL)
     stack.callback(process.wait)
@@ -141,8 +222,8 @@ def test_a_killed_batch_goes_on_where_it_stopped(tmp_path):
         words = ("spotlane", "batch", "gel", tmp_path, "--workers", 1, "-o", tmp_path / "out")
         command = psutil.Process(start(stack, *words).pid)
         wait_for((tmp_path / "out/gel0/run.json").exists)
-        for process in [command, *command.children(recursive=True)]:
-            process.kill()
+        for member in [command, *command.children(recursive=True)]:
+            member.kill()
     first = written(tmp_path / "out")["gel0"]
     assert batch.run("gel", tmp_path, tmp_path / "out", workers=1).failures == 0
     assert written(tmp_path / "out")["gel0"] == first

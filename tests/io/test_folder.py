@@ -81,3 +81,20 @@ def test_a_record_that_cannot_be_trusted_is_refused(tmp_path, change, message):
     (tmp_path / "run.json").write_text(json.dumps(read_record(tmp_path) | change))
     with pytest.raises(InputError, match=message):
         write(tmp_path, a="2")
+
+
+def test_an_output_that_a_spreadsheet_has_locked_stops_the_run_before_any_change(
+    tmp_path, monkeypatch
+):
+    write(tmp_path, a="1", b="1")
+    unlocked = Path.open
+
+    def locked(path, mode="r", *rest, **options):
+        if path == tmp_path / "b" and "+" in mode:
+            raise PermissionError(errno.EACCES, "in use")
+        return unlocked(path, mode, *rest, **options)
+
+    monkeypatch.setattr(Path, "open", locked)
+    with pytest.raises(InputError, match="close any program"):
+        write(tmp_path, a="2", b="2")
+    assert content(tmp_path) == {"a": "1", "b": "1"}

@@ -209,3 +209,28 @@ def test_a_damaged_file_gives_an_image_or_an_input_error(saved, suffix, damage):
         assert "damaged" in str(error) or "image" in str(error)
     else:
         assert image.pixels.shape == (len(image.channels), *image.shape)
+
+
+@pytest.mark.parametrize(("clip", "dtype"), [(65520, np.uint16), (32767, np.int16), (1, "f4")])
+def test_the_ceiling_of_shifted_signed_and_scaled_values_is_known(clip, dtype):
+    pixels = (SCAN / 80_000 * clip).astype(dtype)
+    pixels[0, :3, :3] = clip
+    assert read_image(pixels).saturation == clip
+
+
+@pytest.mark.parametrize("display", [PHOTO, PHOTO[..., 0]])
+def test_a_full_size_page_for_display_is_left_out(tmp_path, display):
+    path = genepix(tmp_path / "scan.tif", [(display, "view"), (SCAN[0], "raw")])
+    np.testing.assert_array_equal(read_image(path).pixels, SCAN[:1])
+
+
+def test_a_false_colour_table_leaves_16_bit_values_alone(tmp_path):
+    table = RNG.integers(0, 2**16, (3, 2**16), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "scan.tif", SCAN[0], colormap=table, metadata=None)
+    np.testing.assert_array_equal(read_image(tmp_path / "scan.tif").pixels, SCAN[:1])
+
+
+def test_channel_files_of_unlike_depths_get_a_warning(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", SCAN[0])
+    tifffile.imwrite(tmp_path / "b.tif", PHOTO[..., 0])
+    assert "8 bits" in read_image([tmp_path / "a.tif", tmp_path / "b.tif"]).warnings[0]

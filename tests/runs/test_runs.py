@@ -99,3 +99,19 @@ def test_a_ladder_file_is_an_input_and_a_ladder_name_a_setting(tmp_path):
     (tmp_path / "ladder.csv").write_text("size\n100\n200\n500\n")
     assert "ladder" in Job.of("gel", ladder=str(tmp_path / "ladder.csv")).paths
     assert Job.of("gel", ladder="neb-1kb").options == {"ladder": "neb-1kb"}
+
+
+def test_a_run_removes_neither_the_results_of_another_assay_nor_its_own_input(gel_file, tmp_path):
+    folder = tmp_path / "out"
+    record = run(Job.of("gel", image=gel_file), folder)
+    with pytest.raises(InputError, match="results of a gel run"):
+        run(Job.of("microarray", image=gel_file), folder)
+    with pytest.raises(InputError, match="is an input"):
+        run(Job.of("gel", image=folder / "gel.png"), folder)
+    assert json.loads((folder / "run.json").read_text())["timings"] == record["timings"]
+
+
+def test_a_folder_in_which_the_wrong_assay_declined_can_be_used(gel_file, tmp_path):
+    with pytest.raises(AnalysisError):
+        run(Job.of("microarray", image=blank(tmp_path / "blank.tif")), tmp_path / "out")
+    assert run(Job.of("gel", image=gel_file), tmp_path / "out")["status"] == "ok"

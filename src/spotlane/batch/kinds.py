@@ -1,12 +1,14 @@
 """The assays that a batch runs, and how each one's table becomes a signal per analyte."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from spotlane.errors import InputError
+from spotlane.io.folder import listed_outputs
 from spotlane.io.tables import read_own_csv
 
 SIGNAL_COLUMNS = ["analyte", "channel", "signal", "flag"]
@@ -21,18 +23,23 @@ class Kind:
         assay: The name of each sample's run.
         main_file: The table that the study's long table is made of.
         signals: Reads `SIGNAL_COLUMNS`, as text, from a sample's folder.
+        design: From a sample's record, in words, what must agree between samples for their signals
+            to be those of the same things; None if nothing must.
     """
 
     assay: str
     main_file: str
     signals: Callable[[Path], pl.DataFrame]
+    design: Callable[[Mapping[str, Any]], str | None] = lambda record: None
 
 
 def _spot_signals(folder: Path) -> pl.DataFrame:
     """Each probe's replicates together, or without a layout, each position by itself."""
-    if (folder / "replicates.csv").exists():
+    if "replicates.csv" in listed_outputs(folder):
         table = read_own_csv(folder / "replicates.csv")
         name = pl.coalesce(pl.col("name").replace("", None), "id")
+        if "block" in table:  # the wells of a multi-well slide
+            name = pl.format("B{} {}", "block", name)
         flag = pl.when(pl.col("count") == "0").then(pl.lit("no_usable_spot"))
         table = table.with_columns(analyte=_distinct(name, "id"), flag=flag.otherwise(pl.lit("ok")))
     else:
@@ -50,6 +57,16 @@ def _spot_signals(folder: Path) -> pl.DataFrame:
         )
         for channel in channels
     )
+
+
+def _slide_design(record: Mapping[str, Any]) -> str:
+    """The channels and, where no layout names the spots, the grid that gives them addresses."""
+    geometry = record["geometry"]
+    channels = f"the channel(s) {', '.join(geometry['channel_shift'])}"
+    if "layout" in record["inputs"]:
+        return channels
+    shapes = sorted({"{rows} x {columns}".format(**block) for block in geometry["blocks"]})
+    return f"{channels} and {len(geometry['blocks'])} block(s) of {' or '.join(shapes)}"
 
 
 def _lane_signals(folder: Path) -> pl.DataFrame:
@@ -78,7 +95,7 @@ def _distinct(name: pl.Expr, key: str) -> pl.Expr:
 
 
 KINDS = {
-    "microarray": Kind("microarray", "spots.csv", _spot_signals),
+    "microarray": Kind("microarray", "spots.csv", _spot_signals, _slide_design),
     "gel": Kind("gel", "bands.csv", _lane_signals),
     "beads": Kind("beads-decode", "beads.csv", _bead_signals),
 }

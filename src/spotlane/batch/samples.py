@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spotlane.errors import InputError
-from spotlane.io.files import PathLike
+from spotlane.io.files import PathLike, printable
+from spotlane.io.folder import listed_outputs
 from spotlane.io.tables import Column, read_table, title_key
 from spotlane.limits import MAX_SAMPLES, check_limit
 
@@ -27,6 +28,7 @@ SHEET_COLUMNS = {
 # Names that Windows reserves, and the endings of the study's own files.
 UNSAFE_FOLDER = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.(csv|json|html|xlsx)", re.I)
 LONGEST_FOLDER = 60
+SPLIT_ADVICE = "Split the study into several batches."
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,14 @@ class Sample:
     Attributes:
         overrides: Its own layout, map or ladder.
         metadata: The sheet's further columns, as text.
+        problem: Why its row cannot be used, or None.
     """
 
     name: str
     images: tuple[Path, ...]
     overrides: Mapping[str, Path | str] = field(default_factory=dict)
     metadata: Mapping[str, str | None] = field(default_factory=dict)
+    problem: str | None = None
 
     @property
     def folder(self) -> str:
@@ -56,8 +60,11 @@ class Sample:
 def gather_samples(inputs: Iterable[PathLike]) -> list[Sample]:
     """The samples of all inputs, in order, with distinct names."""
     paths = list(dict.fromkeys(path.absolute() for one in inputs for path in _expand(Path(one))))
+    check_limit(len(paths), MAX_SAMPLES, "samples", SPLIT_ADVICE)
+    # A pattern, which the shell may have expanded, also matches the figures of an earlier run.
+    ours = {folder: listed_outputs(folder) for folder in {path.parent for path in paths}}
+    paths = [p for p in paths if not (_is_image(p.name) and p.name in ours[p.parent])]
     images = [path for path in paths if path.suffix.lower() not in SHEET_SUFFIXES]
-    check_limit(len(images), MAX_SAMPLES, "samples", "Split the study into several batches.")
     names = dict(zip(images, _distinct_names(images), strict=True))
     samples = [
         sample
@@ -66,7 +73,7 @@ def gather_samples(inputs: Iterable[PathLike]) -> list[Sample]:
     ]
     if not samples:
         raise InputError("No sample was given. Name image files, a folder or a sample sheet.")
-    check_limit(len(samples), MAX_SAMPLES, "samples", "Split the study into several batches.")
+    check_limit(len(samples), MAX_SAMPLES, "samples", SPLIT_ADVICE)
     # Windows and macOS would give "A1" and "a1" one folder.
     counts = Counter(sample.folder.casefold() for sample in samples)
     if repeated := next((s.name for s in samples if counts[s.folder.casefold()] > 1), None):
@@ -89,7 +96,7 @@ def _expand(path: Path) -> list[Path]:
 
 def _images_among(paths: Iterable[Path]) -> list[Path]:
     """In the order in which people count: well2 before well10. Hidden files are left out."""
-    images = [p for p in paths if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
+    images = [p for p in paths if _is_image(p.name) and not p.name.startswith(".")]
     return sorted(images, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p).casefold()))
 
 
@@ -102,7 +109,7 @@ def _distinct_names(paths: list[Path]) -> list[str]:
             name if counts[name.casefold()] == 1 else "/".join(path.parts[-depth:])
             for name, path in zip(names, paths, strict=True)
         ]
-    return names
+    return list(map(printable, names))
 
 
 def _read_sheet(path: Path) -> list[Sample]:
@@ -118,13 +125,14 @@ def _image_columns(columns: Mapping[str, list[str | None]], path: Path) -> list[
     """The columns titled as images, by their numbers; else those that hold only image files."""
     titled = {
         title: int(match[1] or match[2] or 0)
-        for title in columns
+        for title, cells in columns.items()
         if (match := IMAGE_TITLE.fullmatch(title_key(title)))
+        and (not match[2] or any(map(_is_image, cells)))  # "Channel 1" may name a dye instead
     }
     found = sorted(titled, key=titled.__getitem__) or [
         title
         for title, cells in columns.items()
-        if any(cells) and all(c.lower().endswith(IMAGE_SUFFIXES) for c in cells if c)
+        if any(cells) and all(map(_is_image, filter(None, cells)))
     ]
     if not found:
         raise InputError(
@@ -132,6 +140,10 @@ def _image_columns(columns: Mapping[str, list[str | None]], path: Path) -> list[
             "and so on for one file per channel."
         )
     return found
+
+
+def _is_image(cell: str | None) -> bool:
+    return cell is not None and cell.lower().endswith(IMAGE_SUFFIXES)
 
 
 def _sample(row: Mapping[str, str | None], image_columns: list[str], sheet: Path) -> Sample:
@@ -149,4 +161,7 @@ def _sample(row: Mapping[str, str | None], image_columns: list[str], sheet: Path
         is_table = ladder.lower().endswith(SHEET_SUFFIXES)
         overrides["ladder"] = beside_sheet(ladder) if is_table else ladder
     metadata = {t: c for t, c in row.items() if t not in SHEET_COLUMNS and t not in image_columns}
-    return Sample(name, images, overrides, metadata)
+    # After a gap, each later file would pass for the channel before its own.
+    gap = next((title for title in image_columns[: len(images)] if not row[title]), None)
+    problem = gap and f"Its column {gap!r} is empty, but a later one is not. Name that file too."
+    return Sample(name, images, overrides, metadata, problem)

@@ -14,14 +14,16 @@ from spotlane.batch.kinds import find_kind
 from spotlane.batch.local import run_locally
 from spotlane.batch.samples import Sample, gather_samples
 from spotlane.batch.totals import Member, summary_table, write_totals
+from spotlane.batch.worker import Task
 from spotlane.errors import InputError
-from spotlane.io.files import PathLike, as_paths, reading
-from spotlane.io.folder import RECORD, read_record, staging, writing
+from spotlane.io.files import PathLike, as_paths, printable, reading
+from spotlane.io.folder import RECORD, check_destination, read_record, staging, writing
 from spotlane.progress import Stopwatch, log
 from spotlane.runs.assays import find_assay
 from spotlane.runs.job import Job
 
 LOCK = ".spotlane-lock"
+Failures = dict[str, str | None]  # by the name of the sample's folder
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,12 @@ def run(
     settings = find_assay(common.assay).settings.build(**common.options)
     common.hashes()  # a missing layout is one error, not one for each sample
     samples = gather_samples(as_paths(inputs))
-    tasks = [(_job(common.assay, sample, options), folder / sample.folder) for sample in samples]
+    check_destination(folder, f"batch {assay}", as_paths(inputs))
+    tasks, failures = _plan(common.assay, samples, options, folder)
     with _exclusive(folder):
         with watch.step(f"Analysing {len(tasks)} samples"):
-            outcomes = (
-                run_on_cluster(tasks, scheduler) if scheduler else run_locally(tasks, workers)
-            )
-            failures = _collect(outcomes, len(tasks))
-        members = [
-            Member(sample.name, sample.folder, failures[index], sample.metadata)
-            for index, sample in enumerate(samples)
-        ]
+            failures |= _work(tasks, workers, scheduler)
+        members = [Member(s.name, s.folder, failures[s.folder], s.metadata) for s in samples]
         record = {"kind": assay, "settings": settings.model_dump(mode="json")}
         return _gather(folder, members, record, watch)
 
@@ -94,15 +91,29 @@ def sample_folders(folder: PathLike) -> dict[str, Path]:
     return {one.name: Path(folder, one.folder) for one in members if one.failure is None}
 
 
-def _job(assay: str, sample: Sample, options: Mapping[str, Any]) -> Job:
-    return Job.of(assay, image=sample.images, **{**options, **sample.overrides})
+def _plan(
+    assay: str, samples: list[Sample], options: Mapping[str, Any], folder: Path
+) -> tuple[list[Task], Failures]:
+    """A task for each sample that can have one, and why the others cannot."""
+    tasks = []
+    failures: Failures = {one.folder: one.problem for one in samples if one.problem}
+    for sample in (one for one in samples if not one.problem):
+        try:
+            job = Job.of(assay, image=sample.images, **{**options, **sample.overrides})
+            tasks.append((job, folder / sample.folder))
+        except InputError as error:
+            failures[sample.folder] = str(error)
+    return tasks, failures
 
 
-def _collect(outcomes: Iterator[tuple[int, str | None]], count: int) -> dict[int, str | None]:
-    failures = {}
+def _work(tasks: list[Task], workers: int | None, scheduler: str | None) -> Failures:
+    failures: Failures = {}
+    if not tasks:
+        return failures
+    outcomes = run_on_cluster(tasks, scheduler) if scheduler else run_locally(tasks, workers)
     for index, failure in outcomes:
-        failures[index] = failure
-        log.info(f"Analysed {len(failures)} of {count} samples")
+        failures[tasks[index][1].name] = failure and printable(failure)
+        log.info(f"Analysed {len(failures)} of {len(tasks)} samples")
     return failures
 
 
@@ -111,8 +122,9 @@ def _gather(
 ) -> Study:
     with staging(folder) as stage:
         with watch.step("Gathering the results"):
-            summary = summary_table(folder, members)
-            page = write_totals(stage, folder, find_kind(record["kind"]), members, summary)
+            kind = find_kind(record["kind"])
+            summary = summary_table(folder, kind, members)
+            page = write_totals(stage, folder, kind, members, summary)
         record = {
             "assay": "batch",
             **record,
@@ -139,7 +151,6 @@ def _open(folder: Path) -> tuple[dict[str, Any], list[Member]]:
 @contextmanager
 def _exclusive(folder: Path) -> Iterator[None]:
     """Keep a second batch out of the folder. The system frees the lock if this process dies."""
-    read_record(folder)  # refuses somebody else's folder before any work is done
     lock = filelock.FileLock(folder / LOCK, blocking=False)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)

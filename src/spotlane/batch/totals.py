@@ -1,6 +1,7 @@
 """A study's tables. Samples pass through one at a time, so memory does not grow with them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ import polars as pl
 
 from spotlane.batch.kinds import SIGNAL_COLUMNS, Kind
 from spotlane.batch.workbook import write_workbook
-from spotlane.io.folder import Stage, read_record
-from spotlane.io.tables import csv_bytes, csv_line, read_own_csv, title_key
+from spotlane.io.files import printable
+from spotlane.io.folder import REPORT, Stage, read_record
+from spotlane.io.tables import csv_bytes, csv_line, free_titles, read_own_csv
 from spotlane.report import render_html
 from spotlane.report.page import Page
 from spotlane.report.study import build_page
@@ -44,10 +46,13 @@ class Member:
     metadata: Mapping[str, str | None]
 
 
-def summary_table(study: Path, members: Sequence[Member]) -> pl.DataFrame:
+def summary_table(study: Path, kind: Kind, members: Sequence[Member]) -> pl.DataFrame:
     """One row per sample, with the sample sheet's further columns."""
-    table = pl.DataFrame([_summary_row(study, member) for member in members], SUMMARY_SCHEMA)
-    return table.hstack(_metadata(members, taken=table.columns).get_columns())
+    rows = [_summary_row(study, kind, member) for member in members]
+    _warn_of_odd_designs(rows)
+    table = pl.DataFrame(rows, SUMMARY_SCHEMA)
+    # The report adds a flag to these columns.
+    return table.hstack(_metadata(members, taken=[*table.columns, "flag"]).get_columns())
 
 
 def write_totals(
@@ -69,12 +74,14 @@ def write_totals(
     analytes = list(dict.fromkeys(label for table in signals() for label in _labels(table)))
     _write_matrix(stage, good, signals(), analytes)
     write_workbook(stage)
-    page = build_page(study.name, summary, reports=[one.failure is None for one in members])
-    stage.write("report.html", render_html(page))
+    page = build_page(
+        printable(study.name), summary, reports=[one.failure is None for one in members]
+    )
+    stage.write(REPORT, render_html(page))
     return page
 
 
-def _summary_row(study: Path, member: Member) -> dict[str, Any]:
+def _summary_row(study: Path, kind: Kind, member: Member) -> dict[str, Any]:
     row = {"sample": member.name, "folder": member.folder}
     record = None if member.failure else read_record(study / member.folder)
     if record is None:
@@ -86,20 +93,27 @@ def _summary_row(study: Path, member: Member) -> dict[str, Any]:
         "doubtful_share": record["doubtful_share"],
         "warnings": len(record["warnings"]),
         "edits": record["edits"]["count"] if record["edits"] else 0,
+        "design": kind.design(record) if record["status"] == "ok" else None,
     }
 
 
-def _metadata(members: Sequence[Member], taken: Iterable[str]) -> pl.DataFrame:
+def _warn_of_odd_designs(rows: list[dict[str, Any]]) -> None:
+    """Give a warning to each sample whose signals do not line up with those of most others."""
+    designs = Counter(row["design"] for row in rows if row.get("design"))
+    usual = max(designs, key=designs.__getitem__, default=None)
+    for row in rows:
+        if row.get("design") and row["design"] != usual:
+            note = f"It has {row['design']}; others have {usual}. Its signals may not line up."
+            row["message"] = f"{note} {row['message'] or ''}".strip()
+            row["warnings"] += 1
+
+
+def _metadata(members: Sequence[Member], taken: Collection[str]) -> pl.DataFrame:
     """The sheet's further columns. One that is titled like a result's gets the prefix "sheet_"."""
-    keys = {title_key(title) for title in taken}
     titles = dict.fromkeys(title for member in members for title in member.metadata)
     return pl.DataFrame(
-        pl.Series(
-            f"sheet_{title}" if title_key(title) in keys else title,
-            [member.metadata.get(title) for member in members],
-            pl.String,
-        )
-        for title in titles
+        pl.Series(name, [member.metadata.get(title) for member in members], pl.String)
+        for title, name in free_titles(titles, taken, "sheet_").items()
     )
 
 

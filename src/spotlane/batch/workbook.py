@@ -19,8 +19,9 @@ EXCEL_COLUMNS = 16_384
 # Excel takes a million rows, but each million cells cost ten seconds to write and more to open.
 MOST_CELLS = 1_000_000
 TEXT_COLUMNS = ("sample", "id", "name", "analyte", "folder", "message")
-# A zero in front, as in "007", makes a label; so do more digits than Excel keeps.
-NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?")
+# A zero in front, as in "007", makes a label; so do more digits than Excel keeps. One at the end
+# was typed by a person, whose "1.10" may be a label, and whose "1.500" may be 1500.
+NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.0|\.\d*[1-9])?(e[+-]?\d+)?")
 
 
 def write_workbook(stage: Stage) -> None:

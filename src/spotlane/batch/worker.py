@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from spotlane.errors import AnalysisError, SpotlaneError
-from spotlane.runs.execution import is_current, run
+from spotlane.errors import SpotlaneError
+from spotlane.runs.execution import is_current, start_run
 from spotlane.runs.job import Job
 
 Task = tuple[Job, Path]
@@ -20,9 +20,7 @@ def process(job: Job, folder: Path) -> str | None:
     """
     try:
         if not is_current(job, folder):
-            run(job, folder)
-    except AnalysisError:
-        return None
+            start_run(job, folder).save()
     except SpotlaneError as error:
         return str(error)
     except Exception as error:  # a fault of spotlane's on one sample must not cost the others

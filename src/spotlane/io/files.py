@@ -20,6 +20,11 @@ def as_paths(files: PathLike | Iterable[PathLike] | None) -> list[Path]:
     return [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files or ()))
 
 
+def printable(name: str) -> str:
+    """A file's name as text that can be written. Bytes from another code page become "?"."""
+    return name.encode(errors="replace").decode()
+
+
 @contextmanager
 def reading(path: PathLike, what: str) -> Iterator[Path]:
     """Guard the reading of a file that should hold `what`, such as "an image".

@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,7 +19,7 @@ from spotlane.errors import InputError
 from spotlane.io.files import PathLike, file_hash, reading
 from spotlane.version import __version__
 
-RECORD = "run.json"
+RECORD, REPORT = "run.json", "report.html"
 FORMAT, FORMAT_VERSION = "spotlane-run", 1
 STAGING_PREFIX, COMMITTED = ".spotlane-staging-", ".spotlane-committed"
 
@@ -55,6 +55,9 @@ class Stage:
             taken = os.path.lexists(path) and name not in {*ours, *replaceable}
             if taken and (not path.is_file() or file_hash(path) != digest):
                 raise _not_ours(path)
+        # Windows locks a table that a spreadsheet has open. Learn that before anything has moved.
+        for name in ours:
+            (folder / name).open("r+b").close()
         header = {"format": FORMAT, "format_version": FORMAT_VERSION, "version": __version__}
         text = json.dumps({**header, **record, "outputs": self._hashes}, indent=1, allow_nan=False)
         with _durable(self.root / RECORD) as file:
@@ -105,6 +108,36 @@ def read_record(folder: PathLike) -> dict[str, Any] | None:
         with writing(folder):
             _complete(folder)
     return _read(folder / RECORD)
+
+
+def check_destination(folder: Path, assay: str, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a folder in which a run would replace another assay's results, or its own input."""
+    if (record := read_record(folder)) is None:
+        return
+    if (held := _kind_of_run(record)) != assay and set(record["outputs"]) - {REPORT}:
+        raise InputError(
+            f"{folder} holds the results of a {held} run, which this {assay} run would remove. "
+            f"Choose another output folder, such as {folder / assay.replace(' ', '-')}."
+        )
+    for path in inputs:
+        if path.name in record["outputs"] and path.resolve().parent == folder.resolve():
+            raise InputError(
+                f"{path} is an input, but this run would replace it. Choose another output folder."
+            )
+
+
+def _kind_of_run(record: Mapping[str, Any]) -> str:
+    """What a record's folder holds, such as "gel" or "batch gel"."""
+    return " ".join(str(record[key]) for key in ("assay", "kind") if key in record)
+
+
+def listed_outputs(folder: Path) -> set[str]:
+    """The outputs that a folder's run.json names. Another program's run.json names none."""
+    try:
+        record = _read(folder / RECORD)
+    except InputError:
+        return set()
+    return set(record["outputs"] if record else ())
 
 
 def intact_outputs(folder: PathLike) -> set[str]:

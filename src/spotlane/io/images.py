@@ -18,13 +18,21 @@ from spotlane.settings import ImageSettings
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 RGB = ("red", "green", "blue")
 SMALLEST_SIDE = 8
-# Detectors of these depths are saved in 16-bit files, whose own ceiling they never reach.
-DETECTOR_CEILINGS = (2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1, 2**20 - 1)
+# Detectors of these depths are saved in deeper files, whose own ceiling they never reach.
+DETECTOR_CEILINGS = frozenset(
+    [2**bits - 1 for bits in (10, 12, 14, 15, 16, 20)]
+    + [2**16 - 2 ** (16 - bits) for bits in (10, 12, 14)]  # stored in the high bits
+)
 # Clipping piles pixels on the top value: this many times those on the next value down.
 PILE_UP = 8
+JUST_BELOW = 0.01  # of the top value: where that next value is looked for
 NOT_LINEAR = (
     "The image is a JPEG or an 8-bit colour picture, so its brightness is probably not linear in "
     "the amount of label. Positions and sizes hold; for quantities, use the imager's raw TIFF."
+)
+MIXED_DEPTHS = (
+    "Only some of the channel files are of 8 bits. Their values cannot be compared with the "
+    "others', and their clipping is not flagged."
 )
 
 
@@ -86,7 +94,7 @@ def read_image(source: ImageSource, settings: ImageSettings | None = None) -> Im
         origin=planes.origin,
         linear=linear,
         paths=paths,
-        warnings=() if linear else (NOT_LINEAR,),
+        warnings=planes.warnings + (() if linear else (NOT_LINEAR,)),
     )
 
 
@@ -96,8 +104,12 @@ def find_ceiling(pixels: NDArray[Any]) -> float | None:
     full = float(np.iinfo(pixels.dtype).max) if pixels.dtype.kind == "u" else None
     if top == full or top in DETECTOR_CEILINGS:
         return top
-    near_top = np.concatenate([plane[plane >= top - 0.01 * abs(top) - 1] for plane in pixels])
+    scaled = top <= 1 and full is None  # to run from 0 to 1, so that a step is far less than 1
+    lowest = top - JUST_BELOW * abs(top) - (0 if scaled else 1)
+    near_top = np.concatenate([plane[plane >= lowest] for plane in pixels])
     counts = np.unique(near_top, return_counts=True)[1]
+    if scaled and top == 1 and counts[-1] >= PILE_UP:
+        return top
     # A flat top in a noiseless drawing is no clipping, and there nothing lies just below it.
     return top if len(counts) > 1 and counts[-1] >= PILE_UP * counts[-2] else full
 
@@ -173,6 +185,7 @@ def _join_channels(files: list[Planes], paths: tuple[Path, ...]) -> Planes:
         colour=False,
         opaque=np.logical_and.reduce(masks) if masks else None,
         lossy=any(file.lossy for file in files),
+        warnings=(MIXED_DEPTHS,) if len({file.pixels.itemsize == 1 for file in files}) > 1 else (),
     )
 
 

@@ -24,6 +24,7 @@ class Planes:
     pixel_size: float | None = None
     origin: tuple[float, float] = (0.0, 0.0)
     lossy: bool = False
+    warnings: tuple[str, ...] = ()
 
     def upright(self, orientation: int) -> Self:
         """Turn the planes as a viewer would, by the EXIF or TIFF orientation (1 to 8)."""

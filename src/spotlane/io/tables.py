@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -17,6 +17,7 @@ __all__ = [
     "Column",
     "csv_bytes",
     "csv_line",
+    "free_titles",
     "read_cells",
     "read_own_csv",
     "read_table",
@@ -28,6 +29,8 @@ __all__ = [
 # The titles are looked for this far down: a GAL has a line above them for each of its blocks.
 TITLE_ROWS_SEARCHED = 2000
 LARGEST_EXACT_INTEGER = 2**53
+# Polars takes such a title for a pattern of titles, wherever a column is selected by it.
+PATTERN_TITLE = re.compile(r"\*|\^.*\$", re.DOTALL)
 PLAIN_NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
 
 
@@ -52,6 +55,18 @@ class Column:
 def title_key(title: str) -> str:
     """A title reduced to what identifies it: "Conc. (pg/mL)" and "conc" give the same key."""
     return re.sub(r"[\W_]", "", re.sub(r"(?<=.)[(\[].*[)\]]$", "", title)).casefold()
+
+
+def free_titles(titles: Collection[str], taken: Collection[str], prefix: str) -> dict[str, str]:
+    """What to call a user's columns beside ours. One that is titled like ours gets the prefix."""
+    keys, used, names = set(map(title_key, taken)), set(titles), {}
+    for title in titles:
+        name = title
+        while title_key(name) in keys or (name != title and name in used):
+            name = prefix + name
+        names[title] = name
+        used.add(name)
+    return names
 
 
 def read_table(
@@ -117,9 +132,10 @@ def _other_places(titles: list[str], places: dict[str, int], path: PathLike) -> 
     others: dict[str, int] = {}
     for place, title in enumerate(titles):
         if title and place not in places.values():
-            if title in others:
+            name = f"_{title}" if PATTERN_TITLE.fullmatch(title) else title
+            if name in others:
                 raise _twice(title, path)
-            others[title] = place
+            others[name] = place
     return others
 
 

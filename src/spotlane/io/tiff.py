@@ -72,8 +72,16 @@ def _check_whole(tiff: tifffile.TiffFile, path: Path) -> None:
 
 
 def _full_size_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
-    largest = max(tiff.series, key=lambda one: one.keyframe.imagewidth * one.keyframe.imagelength)
-    return [one for one in tiff.series if one.keyframe.shape == largest.keyframe.shape]
+    """The largest pages. Beside deeper ones, an 8-bit page of that size is only for display."""
+
+    def rank(series: tifffile.TiffPageSeries) -> tuple[int, bool]:
+        page = series.keyframe
+        return page.imagewidth * page.imagelength, series.dtype.itemsize > 1
+
+    best = max(tiff.series, key=rank)
+    return [
+        s for s in tiff.series if (rank(s), s.keyframe.shape) == (rank(best), best.keyframe.shape)
+    ]
 
 
 def _genepix_planes(tiff: tifffile.TiffFile, shape: tuple[int, ...]) -> Planes | None:
@@ -113,9 +121,9 @@ def _stack(series: tifffile.TiffPageSeries) -> NDArray[Any]:
 def _as_picture(samples: NDArray[Any], series: tifffile.TiffPageSeries) -> Planes | None:
     """The planes of a palette, CMYK, RGB or transparent picture; None for a stack of channels."""
     page = series.keyframe
-    # ImageJ's palettes are false colours for display: there, the indices are the data.
+    # ImageJ's palettes, and any of 16 bits, are false colours for display: the indices are data.
     if page.colormap is not None and page.photometric == PHOTOMETRIC.PALETTE:
-        if series.kind == "imagej" or len(samples) > 1:
+        if series.kind == "imagej" or len(samples) > 1 or samples.itemsize > 1:
             return None
         palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
         return picture_planes(palette.astype(np.uint8)[:, samples[0]])

@@ -1,5 +1,6 @@
 """From the scan of a spotted array to its table of spots."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,8 @@ def analyze(
     Args:
         image: A path, a list of paths (one per channel), or an (H, W) or (C, H, W) array.
         layout: A GAL, a GPR, a table of names, or what `read_layout` made of one.
-        blocks: Rows and columns of blocks, such as (12, 4). Found if not given.
+        blocks: Rows and columns of blocks, such as (12, 4). Found if not given. A layout of one
+            block is repeated in each, as on a multi-well slide.
         spots: Rows and columns of spots in each block. Found if not given.
         **options: Any other field of `MicroarraySettings`.
 
@@ -91,4 +93,7 @@ def _read_inputs(
     image: ImageSource, layout: Layout | PathLike | None, settings: MicroarraySettings
 ) -> tuple[Image, Layout | None]:
     names = layout if layout is None or isinstance(layout, Layout) else read_layout(layout)
+    wells = math.prod(settings.blocks or ())
+    if names is not None and len(names.blocks) == 1 < wells:
+        names = names.in_wells(wells)
     return dye_planes(read_image(image, settings)), names

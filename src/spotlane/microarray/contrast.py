@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FULL_SCALE = 65535.0  # the paper's images, and so its constants, are of 16 bits
-GAIN_TIMES_CONTRAST = 10000.0
+GAIN_TIMES_CONTRAST = 10000.0  # our choice: our copy of the paper lost the constant
 WINDOW, WINDOWS_PER_EDGE, TRIALS = 10, 3, 10
 PIXELS_SAMPLED = 1_000_000
 

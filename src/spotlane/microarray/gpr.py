@@ -1,6 +1,7 @@
 """Writing a result as a GenePix results file (GPR, "GenePix Results 3")."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from spotlane.errors import InputError
+from spotlane.io.files import printable
 from spotlane.io.tables import safe_cells
 from spotlane.microarray.flags import Flag
 from spotlane.microarray.gpr_pixels import Figures, pixel_figures
@@ -60,7 +62,7 @@ def gpr_bytes(result: MicroarrayResult) -> bytes:
 
 
 def _quoted(text: str) -> str:
-    return '"' + re.sub(r"[\r\n]", " ", text).replace('"', "'") + '"'
+    return '"' + re.sub(r"[\r\n]", " ", printable(text)).replace('"', "'") + '"'
 
 
 def _wavelengths(result: MicroarrayResult) -> tuple[list[int], bool]:
@@ -72,13 +74,28 @@ def _wavelengths(result: MicroarrayResult) -> tuple[list[int], bool]:
                 f"The image has {count} channel(s). Give a distinct wavelength for each."
             )
         return list(given), False
-    of_layout = result.layout.header.get("wavelengths", "") if result.layout else ""
-    by_dye = " ".join(str(DYE_WAVELENGTHS.get(name.lower(), "")) for name in result.channels)
-    for text, guessed in ((" ".join(result.channels), False), (of_layout, False), (by_dye, True)):
-        found = [int(number) for number in WAVELENGTH.findall(text)]
+
+    def chosen(in_file_order: Sequence[int]) -> list[int]:
+        numbers = result.settings.channels
+        if numbers is None:
+            return list(in_file_order)
+        return [in_file_order[n - 1] for n in numbers if n <= len(in_file_order)]
+
+    in_layout = result.layout.header.get("wavelengths", "") if result.layout else ""
+    dyes = [name.lower() for name in result.channels]
+    for found, guessed in (
+        (_wavelengths_in(" ".join(result.channels)), False),
+        (chosen(_wavelengths_in(in_layout)), False),
+        ([DYE_WAVELENGTHS[dye] for dye in dyes if dye in DYE_WAVELENGTHS], True),
+        (chosen(ASSUMED_WAVELENGTHS), True),
+    ):
         if len(found) == len(set(found)) == count:
             return found, guessed
     return list(ASSUMED_WAVELENGTHS[:count]), True
+
+
+def _wavelengths_in(text: str) -> list[int]:
+    return [int(number) for number in WAVELENGTH.findall(text)]
 
 
 def _pixel_size(result: MicroarrayResult) -> tuple[float, bool]:

@@ -1,12 +1,13 @@
 """What was printed where: the description of a slide that its arrayer or its maker gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from spotlane.limits import MAX_POSITIONS, check_limit
 
 ADDRESS = ("block", "row", "column")
 
@@ -45,6 +46,7 @@ class Layout:
         header: The file's `Key=Value` records, with the keys in lower case.
         path: The file that was read, if any.
         warnings: What the reader had to assume.
+        wells: Whether the blocks are copies of one print, each with a sample of its own.
     """
 
     features: pl.DataFrame
@@ -52,14 +54,23 @@ class Layout:
     header: Mapping[str, str] = field(default_factory=dict)
     path: Path | None = None
     warnings: tuple[str, ...] = ()
+    wells: bool = False
+
+    def in_wells(self, count: int) -> Self:
+        """This layout's one block in each of `count` wells, whose places the image must show."""
+        (block,) = self.blocks
+        positions = count * block.rows * block.columns
+        check_limit(positions, MAX_POSITIONS, "positions", "Check the number of blocks.")
+        numbers = range(1, count + 1)
+        return replace(
+            self,
+            features=pl.DataFrame({"block": numbers}).join(
+                self.features.drop("block"), how="cross", maintain_order="left_right"
+            ),
+            blocks=tuple(replace(block, number=number, origin=None) for number in numbers),
+            wells=True,
+        )
 
     def printed_features(self) -> pl.DataFrame:
         """The features that stand for something printed."""
         return self.features.filter(~IS_EMPTY)
-
-    def printed(self, block: BlockLayout) -> NDArray[np.bool_]:
-        """A (rows, columns) mask: False where the layout leaves a position out or empty."""
-        listed = self.printed_features().filter(pl.col("block") == block.number)
-        mask = np.zeros((block.rows, block.columns), bool)
-        mask[listed["row"].to_numpy() - 1, listed["column"].to_numpy() - 1] = True
-        return mask

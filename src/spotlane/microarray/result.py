@@ -71,8 +71,9 @@ class MicroarrayResult:
 
     @cached_property
     def replicates(self) -> pl.DataFrame:
-        """One row per probe of the layout; no rows without a layout."""
-        return replicate_table(self.spots, self.channels)
+        """One row per probe of the layout, and per well; no rows without a layout."""
+        wells = self.layout is not None and self.layout.wells
+        return replicate_table(self.spots, self.channels, by_block=wells)
 
     @cached_property
     def blocks(self) -> pl.DataFrame:

@@ -82,9 +82,15 @@ def rough_contrast(image: Image, grid: Grid) -> NDArray[np.float64]:
     return np.asarray(spot - glass)
 
 
+def _ceiling(image: Image, dark: bool) -> float:
+    """Where the spots clip. Dark ones clip at zero, unless the image goes below it."""
+    if image.saturation is None or (dark and image.pixels.min() < 0):
+        return np.inf
+    return 0.0 if dark else float(image.saturation)
+
+
 def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
     channels = len(image.pixels)
-    ceiling = np.inf if image.saturation is None else 0.0 if grid.dark else image.saturation
     enhanced = settings.segmentation in ON_ENHANCED_IMAGE
     radius = settings.spot_diameter / 2 if settings.spot_diameter else grid.radius
     return SpotModel(
@@ -96,7 +102,7 @@ def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> Spot
         gain=np.zeros(channels),
         correlation=np.ones(channels),
         most_mottle=np.inf,
-        ceiling=float(ceiling),
+        ceiling=_ceiling(image, grid.dark),
         contrast=Contrast.of(image.pixels, grid.dark) if enhanced else None,
     )
 

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from spotlane.imaging.robust import MAD_TO_SIGMA
+from spotlane.io.tables import free_titles
 from spotlane.microarray.flags import Flag, find_doubts
 from spotlane.microarray.grid import DOUBTFUL_BELOW, Grid
 from spotlane.microarray.layout import ADDRESS, IS_EMPTY, Layout
@@ -70,7 +71,7 @@ def spot_table(
     }
     figures = pl.DataFrame(columns, nan_to_null=True)
     notes = names.drop(*ADDRESS, "id", "name")
-    notes = notes.rename(lambda title: f"layout_{title}" if title in figures else title)
+    notes = notes.rename(free_titles(notes.columns, figures.columns, "layout_"))
     return names.select(*ADDRESS, "id", "name").hstack([*figures, *notes])
 
 
@@ -101,26 +102,30 @@ def _ratios(
     }
 
 
-def replicate_table(spots: pl.DataFrame, channels: Sequence[str]) -> pl.DataFrame:
+def replicate_table(
+    spots: pl.DataFrame, channels: Sequence[str], *, by_block: bool = False
+) -> pl.DataFrame:
     """One row per ID and name, with Huber's robust mean and the CV of its usable spots.
 
     Absent spots count: their readings are true, and leaving them out would raise a faint mean.
     A probe's dilutions often share their ID, or its placeholder, so the name must agree too.
+    `by_block` keeps the blocks apart, as the wells of a slide hold different samples.
     """
+    keys = ["block"] * by_block + ["id", "name"]
     signals = [f"signal_{channel}" for channel in channels]
     ratios = ["log2_ratio", "log2_ratio_normalized"] if len(channels) > 1 else []
     usable = pl.col("flag").is_in([Flag.OK.value, Flag.ABSENT.value])
     found = pl.col("flag") == Flag.OK.value
-    table = spots.select("id", "name", "flag", *signals, *ratios).filter(~IS_EMPTY)
+    table = spots.select(*keys, "flag", *signals, *ratios).filter(~IS_EMPTY)
     table = table.with_row_index("probe").with_columns(
         pl.when(usable).then(pl.col(signals)),
         pl.when(found).then(pl.col(ratios)),
-        probe=pl.first("probe").over("id", "name").rank("dense").cast(pl.Int64) - 1,
+        probe=pl.first("probe").over(keys).rank("dense").cast(pl.Int64) - 1,
         usable=usable.cast(pl.Int64),
         found=found.cast(pl.Int64),
     )
     summary = table.group_by("probe", maintain_order=True).agg(
-        pl.first("id", "name"),
+        pl.first(*keys),
         pl.len().cast(pl.Int64).alias("spots"),
         pl.sum("usable").alias("count"),
         pl.sum("found"),
@@ -130,8 +135,7 @@ def replicate_table(spots: pl.DataFrame, channels: Sequence[str]) -> pl.DataFram
     probe = table["probe"].to_numpy()
     robust = {name: _huber(table[name].to_numpy(), probe) for name in signals + ratios}
     return summary.select(
-        "id",
-        "name",
+        *keys,
         "spots",
         "count",
         "found",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from spotlane.io.folder import REPORT
 from spotlane.report.page import Histogram, Page, Table
 
 # A few flagged rows are normal in any assay; past this share, a person should see the image.
@@ -27,18 +28,19 @@ def build_page(name: str, summary: pl.DataFrame, reports: Sequence[bool]) -> Pag
         .then(pl.lit("warning"))
         .otherwise(pl.lit("ok"))
     )
-    link = pl.when(pl.Series(reports, dtype=pl.Boolean)).then(pl.col("folder") + "/report.html")
+    link = pl.when(pl.Series(reports, dtype=pl.Boolean)).then(pl.col("folder") + f"/{REPORT}")
     ranked = (
-        summary.select("sample", flag.alias("flag"), pl.exclude("sample", "flag"), folder_link=link)
+        summary.with_columns(folder=link)
+        .select("sample", flag.alias("flag"), pl.exclude("sample"))
         .sort(
             pl.col("flag").replace_strict({"failed": 0, "doubtful": 1, "warning": 2, "ok": 3}),
             -pl.col("doubtful_share"),
             maintain_order=True,
         )
-        .drop("status", "folder", "warnings")
+        .drop("status", "warnings")
     )
     counts = {key: int((ranked["flag"] == key).sum()) for key in FLAGS}
-    links = {"sample": ranked["folder_link"].to_list()}
+    links = {"sample": ranked["folder"].to_list()}
     shares = Histogram(
         title="Flagged rows per sample",
         values=100 * ranked["doubtful_share"].drop_nulls().to_numpy(),
@@ -50,7 +52,7 @@ def build_page(name: str, summary: pl.DataFrame, reports: Sequence[bool]) -> Pag
             f"{len(ranked)} samples: {counts['failed']} failed, and "
             f"{counts['doubtful'] + counts['warning']} more need a look."
         ],
-        tables=[Table("Samples", ranked.drop("folder_link"), links=links)],
+        tables=[Table("Samples", ranked.drop("folder"), links=links)],
         figures=lambda: [shares],
         flags=FLAGS,
     )

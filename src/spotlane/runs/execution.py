@@ -3,14 +3,23 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel
 
 from spotlane.errors import AnalysisError, InputError
-from spotlane.io.files import PathLike, reading
-from spotlane.io.folder import RECORD, Stage, intact_outputs, read_record, staging
+from spotlane.io.files import PathLike, printable, reading
+from spotlane.io.folder import (
+    RECORD,
+    REPORT,
+    Stage,
+    check_destination,
+    intact_outputs,
+    read_record,
+    staging,
+)
 from spotlane.io.tables import csv_bytes
 from spotlane.progress import Stopwatch
 from spotlane.report import render_html
@@ -21,7 +30,6 @@ from spotlane.runs.job import Hashes, Job, recorded_hashes
 from spotlane.settings import Settings
 from spotlane.version import __version__
 
-REPORT = "report.html"
 # A run that declines has nothing to replace an earlier run's results with, so it renames them.
 EARLIER = "earlier-"
 
@@ -77,7 +85,8 @@ class Run:
         declined = [f"The automatic analysis declined. {self.declined}"] if self.declined else []
         edited = [f"{len(self.edits)} correction(s) made by hand."] if self.edits else []
         summary = [] if self.failed else [*page.summary, *edited]
-        return replace(page, warnings=[*declined, *page.warnings], summary=summary)
+        warnings = [printable(text) for text in (*declined, *page.warnings)]
+        return replace(page, title=printable(page.title), warnings=warnings, summary=summary)
 
     def save(self) -> dict[str, Any]:
         """Write the tables, the report, the edits and run.json, all or none. Returns the record."""
@@ -124,7 +133,7 @@ def run(job: Job, folder: PathLike) -> dict[str, Any]:
     Returns the record that run.json holds. Where the analysis declines, the record and a report
     are written, and then `AnalysisError` is raised.
     """
-    analysis = _start(job, Path(folder))
+    analysis = start_run(job, Path(folder))
     record = analysis.save()
     if analysis.failed:
         raise AnalysisError(analysis.declined)
@@ -138,13 +147,17 @@ def open_run(folder: PathLike) -> Run:
         raise InputError(f"{folder} has no {RECORD}. Name a folder that spotlane wrote.")
     with reading(folder / RECORD, "the record of a single run"):
         job, hashes = Job.from_record(record, folder), recorded_hashes(record)
-    return _start(job, folder, hashes)
+    return start_run(job, folder, hashes)
 
 
 def is_current(job: Job, folder: Path) -> bool:
     """Whether a folder holds, whole, what this spotlane would make of the job."""
     record = read_record(folder)
     if record is None or (record["assay"], record["version"]) != (job.assay, __version__):
+        return False
+    try:
+        Job.from_record(record, folder)
+    except InputError:  # an input was renamed, so that `review` could not open the run
         return False
     settings = find_assay(job.assay).settings.build(**job.options)
     return (
@@ -154,10 +167,11 @@ def is_current(job: Job, folder: Path) -> bool:
     )
 
 
-def _start(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
+def start_run(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
+    """Analyse and replay the folder's edits, but save nothing. Inputs must hash as `expected`."""
     assay = find_assay(job.assay)
     settings = assay.settings.build(**job.options)
-    read_record(folder)  # refuses somebody else's folder before any work is done
+    check_destination(folder, job.assay, chain.from_iterable(job.paths.values()))
     arguments, declined = dict(settings) | job.files, None
     with ThreadPoolExecutor(1) as pool:  # hashing a slide takes as long as gridding it
         hashing = pool.submit(job.hashes)

@@ -100,3 +100,10 @@ def test_limma_reads_it(awkward, tmp_path):
     assert theirs["id"].to_list() == ours["id"].to_list()
     assert (theirs["g"] - ours["signal_2"]).abs().median() < 3
     assert ((theirs["w"] == 1) == ours["flag"].is_in(["ok", "saturated"])).all()
+
+
+@pytest.mark.parametrize(("channels", "expected"), [("2", "532"), ("2,1", "532\t635")])
+def test_wavelengths_follow_the_chosen_channels(slide, layout, measure, channels, expected):
+    for names in (None, replace(layout, header={"wavelengths": "635\t532"})):
+        header, _ = parse(measure(slide, layout=names, channels=channels))
+        assert header["Wavelengths"] == expected

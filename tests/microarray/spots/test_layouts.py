@@ -55,7 +55,7 @@ def test_a_gal_reads_the_same_however_it_was_saved(read, content):
     assert layout.features.rows() == GAL_FEATURES
     assert layout.blocks[0] == BlockLayout(1, 2, 3, (500, 700), (180, 170.5), 90)
     assert layout.header["url"] == "http://example.org/?id=[ID]"
-    assert layout.printed(layout.blocks[0]).tolist() == [[True, True, False], [False] * 3]
+    assert layout.printed_features()["id"].to_list() == ["007", "008", "9"]
 
 
 def test_a_gal_with_hundreds_of_staggered_blocks(read):
@@ -129,4 +129,11 @@ def test_a_damaged_layout_is_read_or_refused(read, content, start, length, fille
     except InputError as error:
         assert "layout.txt" in str(error)
     else:
-        assert sum(layout.printed(block).sum() for block in layout.blocks) <= len(layout.features)
+        assert sum(block.rows * block.columns for block in layout.blocks) >= len(layout.features)
+
+
+def test_genes_that_are_named_like_titles_do_not_change_the_form(tmp_path):
+    (tmp_path / "table.csv").write_text("row,column,name,plate\n1,1,dia,p1\n")
+    assert read_layout(tmp_path / "table.csv").features["plate"].to_list() == ["p1"]
+    (tmp_path / "map.csv").write_text(",1,2\nA,pin,b\nB,c,col\n")
+    assert read_layout(tmp_path / "map.csv").features["name"].to_list() == ["pin", "b", "c", "col"]

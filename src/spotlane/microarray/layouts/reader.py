@@ -39,8 +39,9 @@ def read_layout(path: PathLike) -> Layout:
     sheets = read_sheets(path)
     header = atf.read_header(sheets[0].rows)
     rows = (row for sheet in sheets for row in sheet.rows[: len(header) + TITLE_ROWS_SEARCHED])
-    titles = {title_key(cell) for row in rows for cell in row}
-    # A plate map can hold a sample named "Block", but hardly two such names.
+    keyed = (set(map(title_key, row)) for row in rows)
+    titles = max(keyed, key=lambda keys: len(keys & ADDRESS_TITLES))
+    # A plate map can hold a sample named "Block", but hardly two such names in one row.
     if not header and len(titles & ADDRESS_TITLES) < 2:
         return _assemble(read_plates(sheets, path), header, path)
     results = "dia" in titles or any(w in header.get("type", "") for w in ("Results", "Export"))
