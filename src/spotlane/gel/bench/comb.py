@@ -15,6 +15,9 @@ SAMPLES = 2
 SURE = 0.8
 """The strength from which a candidate is a lane wherever it lies."""
 
+TRUSTED = 0.84
+"""The strength below which a lane is doubtful: on cluttered scenes, most false lanes are weaker."""
+
 LIKELY = 0.62
 """The strength that is enough in a well of the comb next to the sure lanes."""
 
@@ -109,6 +112,6 @@ def number_wells(places: Floats, pitch: float) -> tuple[NDArray[np.int_], Floats
 
 def confidence(strength: Floats, off_comb: Floats) -> Floats:
     """From 0 to 1: low for a faint lane, one off the comb, and all in a tier of mostly such."""
-    seen = 1 / (1 + np.exp((SURE - strength) / 0.04))
+    seen = 1 / (1 + np.exp((TRUSTED - strength) / 0.035))
     placed = 1 / (1 + (off_comb / OFF_COMB) ** 6)
     return np.asarray(np.minimum(seen * placed, 0.2 + np.mean(seen * placed)))
