@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import tifffile
 
-from spotlane import AnalysisError, InputError, simulate
+from spotlane import AnalysisError, InputError, microarray, simulate
 from spotlane.runs import Job, open_run, run
 
 REMOVE_LANE = {"kind": "remove-lane", "lane": 2}
@@ -115,3 +115,34 @@ def test_a_folder_in_which_the_wrong_assay_declined_can_be_used(gel_file, tmp_pa
     with pytest.raises(AnalysisError):
         run(Job.of("microarray", image=blank(tmp_path / "blank.tif")), tmp_path / "out")
     assert run(Job.of("gel", image=gel_file), tmp_path / "out")["status"] == "ok"
+
+
+def pretend_the_lanes_lay(folder, shift):
+    saved = json.loads((folder / "edits.json").read_text())
+    saved["made_on"]["version"] = "0.0.1"
+    for lane in saved["made_on"]["geometry"]["lanes"]:
+        lane["tie_points"] = [[x + shift, y] for x, y in lane["tie_points"]]
+    (folder / "edits.json").write_text(json.dumps(saved))
+
+
+def test_edits_from_another_analysis_are_warned_of_until_a_person_changes_them(edited, gel_file):
+    def warned(record):
+        return any("different analysis" in warning for warning in record["warnings"][:1])
+
+    pretend_the_lanes_lay(edited, 1)
+    assert not warned(run(Job.of("gel", image=gel_file), edited))
+    pretend_the_lanes_lay(edited, 30)
+    assert all(warned(run(Job.of("gel", image=gel_file), edited)) for _ in range(2))
+    assert not warned(open_run(edited).with_edits([REMOVE_LANE, REMOVE_LANE]).save())
+    assert not warned(run(Job.of("gel", image=gel_file), edited))
+
+
+def test_edits_of_a_slide_record_the_blocks_that_they_were_made_on(tmp_path):
+    tifffile.imwrite(tmp_path / "slide.tif", simulate.spotted_slide((1, 2), (8, 8)).image)
+    run(Job.of("microarray", image=tmp_path / "slide.tif"), tmp_path)
+    open_run(tmp_path).with_edits([microarray.RemoveBlock(block=2)]).save()
+    assert open_run(tmp_path).former is None
+    saved = json.loads((tmp_path / "edits.json").read_text())
+    saved["made_on"]["geometry"]["blocks"].pop()
+    (tmp_path / "edits.json").write_text(json.dumps(saved))
+    assert "different analysis" in open_run(tmp_path).page().warnings[0]

@@ -1,6 +1,7 @@
 """Running samples in worker processes on this computer."""
 
 import queue
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 
@@ -34,7 +35,14 @@ def run_locally(tasks: Sequence[Task], workers: int | None) -> Iterator[tuple[in
 
     # loky, unlike multiprocessing, does not run the caller's script again in each worker.
     def new_pool() -> loky.ProcessPoolExecutor:
-        return loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=environment)
+        return loky.ProcessPoolExecutor(
+            1,
+            timeout=IDLE_SECONDS,
+            env=environment,
+            # Ctrl-C reaches the workers too, and each would print a traceback. We end them below.
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+        )
 
     def feed(slot: int) -> None:
         if upcoming := next(waiting, None):

@@ -26,7 +26,10 @@ FEWEST_CLEAR_SPOTS = 5
 # Open-minded at first, and never so strict afterwards that an odd spot cannot show its shape.
 FIRST_SIZE_SPREAD, LEAST_SIZE_SPREAD = 0.3, 0.1
 FIRST_WAVINESS, LEAST_WAVINESS = 0.12, 0.04
-ROUND_ENOUGH = 0.1  # waviness
+# Spots tell their size if their waviness is below this, or if they are among this roundest share.
+ROUND_ENOUGH, ROUNDEST_SHARE = 0.1, 0.15
+WIDEST_SPOT = 1.5  # pitches: a diameter beyond it was most likely given in um
+FINEST_STEP = 1e-5  # of the range: floats are taken to resolve no more than 16 bits do
 SMALLEST_RADIUS = 1.0  # px
 # A spot's colour is patchy beyond this many SDs of the slide's, and this times the noise.
 MOTTLE_SDS, LEAST_MOTTLE_LIMIT = 3.0, 1.35
@@ -40,7 +43,7 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
     model = _first_guess(image, grid, settings)
     if not len(grid.xy):
         return model
-    if (settings.spot_diameter or 0) > 1.5 * grid.pitch:
+    if (settings.spot_diameter or 0) > WIDEST_SPOT * grid.pitch:
         raise InputError(
             f"The spots are {grid.pitch:.0f} pixels apart, so they cannot be "
             f"{settings.spot_diameter:g} wide. Give spot_diameter in pixels."
@@ -112,7 +115,8 @@ def _finest_step(cells: Cells) -> NDArray[np.float64]:
     steps = []
     for plane in np.moveaxis(cells.pixels[:, :, ::3, ::3], 1, 0):
         levels = np.unique(plane).astype(np.float64)
-        steps.append(max(np.diff(levels).min(), 1e-5 * np.ptp(levels)) if len(levels) > 1 else 1.0)
+        least = FINEST_STEP * np.ptp(levels)
+        steps.append(max(np.diff(levels).min(), least) if len(levels) > 1 else 1.0)
     return np.array(steps)
 
 
@@ -145,7 +149,7 @@ def _learn_spots(cells: Cells, background: Background, model: SpotModel, pitch: 
     terms = outlines.terms[clear]
     waves = np.sqrt(np.sum(terms[:, 3:] ** 2, axis=1) / 2) / terms[:, 0]
     # Where most spots are smeared into comets, only the round ones tell their size.
-    sizes = terms[waves <= max(np.quantile(waves, 0.15), ROUND_ENOUGH), 0]
+    sizes = terms[waves <= max(np.quantile(waves, ROUNDEST_SHARE), ROUND_ENOUGH), 0]
     radius, waviness = np.median(sizes), min(np.median(waves), FIRST_WAVINESS)
     spread = MAD_TO_SIGMA * np.median(np.abs(sizes / radius - 1))
     model = replace(

@@ -1,11 +1,13 @@
-"""edits.json: a person's corrections, with the inputs and settings that they were made on."""
+"""edits.json: a person's corrections, with the inputs and the analysis that they were made on."""
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from spotlane.errors import InputError
@@ -16,6 +18,23 @@ from spotlane.settings import Settings, explain
 
 EDITS = "edits.json"
 FORMAT, FORMAT_VERSION = "spotlane-edits", 1
+SAME_PLACE = 3.0  # px: a lane or block that moved less between two analyses is still the same one
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The automatic analysis that edits were made on: spotlane's version, and what it found."""
+
+    version: str
+    geometry: Mapping[str, Any]
+
+    def agrees_with(self, other: "Basis", assay: str) -> bool:
+        """Whether the lanes or blocks that edits name by number are the same in both."""
+        editing = find_assay(assay).editing
+        if editing is None:
+            return True
+        ours, theirs = (np.array(editing.landmarks(one.geometry)) for one in (self, other))
+        return ours.shape == theirs.shape and bool((np.abs(ours - theirs) <= SAME_PLACE).all())
 
 
 def parse_edits(assay: str, edits: Iterable[Any]) -> tuple[BaseModel, ...]:
@@ -27,7 +46,7 @@ def parse_edits(assay: str, edits: Iterable[Any]) -> tuple[BaseModel, ...]:
 
 
 def edits_bytes(
-    assay: str, hashes: Hashes, settings: Settings, edits: Iterable[BaseModel]
+    assay: str, hashes: Hashes, settings: Settings, basis: Basis, edits: Iterable[BaseModel]
 ) -> bytes:
     """The content of edits.json."""
     content = {
@@ -37,21 +56,20 @@ def edits_bytes(
         "inputs": hashes,
         "settings": settings.model_dump(mode="json", exclude_defaults=True),
         "edits": [edit.model_dump(mode="json") for edit in edits],
+        "made_on": asdict(basis),
     }
     return json.dumps(content, indent=1).encode()
 
 
 def read_edits(
-    folder: Path, assay: str, hashes: Hashes, settings: Settings
-) -> tuple[BaseModel, ...]:
-    """The edits saved in a folder.
+    folder: Path, assay: str, hashes: Hashes, settings: Settings, today: Basis
+) -> tuple[tuple[BaseModel, ...], Basis | None]:
+    """The edits saved in a folder, and the analysis that they were made on if today's differs.
 
-    Edits name lanes and blocks by number, so on another analysis they could land on the wrong
+    Edits name lanes and blocks by number, so with other inputs they could land on the wrong
     ones. That is an error: they are neither applied nor dropped.
     """
     path = folder / EDITS
-    if not path.exists():
-        return ()
     with reading(path, "spotlane's edits"):
         saved: Mapping[str, Any] = json.loads(path.read_bytes())
         if saved["format"] != FORMAT or saved["format_version"] > FORMAT_VERSION:
@@ -60,7 +78,10 @@ def read_edits(
             raise _made_on_another(path, "input files")
         if type(settings).build(**saved["settings"]) != settings:
             raise _made_on_another(path, "settings")
-        return parse_edits(assay, saved["edits"])
+        basis = Basis(**saved["made_on"]) if "made_on" in saved else today
+        return parse_edits(assay, saved["edits"]), None if basis.agrees_with(
+            today, assay
+        ) else basis
 
 
 @cache

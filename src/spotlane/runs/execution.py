@@ -13,19 +13,19 @@ from spotlane.errors import AnalysisError, InputError
 from spotlane.io.files import PathLike, printable, reading
 from spotlane.io.folder import (
     RECORD,
-    REPORT,
     Stage,
     check_destination,
     intact_outputs,
     read_record,
     staging,
 )
+from spotlane.io.folder import REPORT as REPORT
 from spotlane.io.tables import csv_bytes
 from spotlane.progress import Stopwatch
 from spotlane.report import render_html
 from spotlane.report.page import Page
 from spotlane.runs.assays import find_assay
-from spotlane.runs.edits import EDITS, edits_bytes, parse_edits, read_edits
+from spotlane.runs.edits import EDITS, Basis, edits_bytes, parse_edits, read_edits
 from spotlane.runs.job import Hashes, Job, recorded_hashes
 from spotlane.settings import Settings
 from spotlane.version import __version__
@@ -43,6 +43,8 @@ class Run:
             or None if the assay has none.
         result: The result after the edits.
         declined: Why the analysis declined, or None.
+        former: The analysis that the edits were made on, if it found other lanes or blocks. It is
+            kept, and warned of, until a person changes the edits.
     """
 
     job: Job
@@ -53,6 +55,7 @@ class Run:
     result: Any
     declined: str | None = None
     edits: tuple[BaseModel, ...] = ()
+    former: Basis | None = None
 
     @property
     def assay(self) -> str:
@@ -64,17 +67,23 @@ class Run:
         """Whether there are no numbers: the analysis declined, and nobody has stepped in."""
         return self.declined is not None and not self.edits
 
+    @property
+    def basis(self) -> Basis:
+        """Today's automatic analysis, as edits.json describes it."""
+        return Basis(__version__, self.automatic.geometry() if self.automatic else {})
+
     def with_edits(self, edits: Iterable[Any]) -> Self:
         """This run with `edits`, models or their JSON form, as its whole list of edits."""
         edits = parse_edits(self.assay, edits)
         editing = find_assay(self.assay).editing
         if not edits or editing is None:
-            return replace(self, result=self.automatic, edits=())
+            return replace(self, result=self.automatic, edits=(), former=None)
         if self.automatic is None:
             raise InputError(f"There is no result to correct. {self.declined}")
         done = len(self.edits) if edits[: len(self.edits)] == self.edits else 0
         result = editing.apply(self.result if done else self.automatic, edits[done:])
-        return replace(self, result=result, edits=edits)
+        former = self.former if edits == self.edits else None
+        return replace(self, result=result, edits=edits, former=former)
 
     def page(self) -> Page:
         """What the report and the review screen show."""
@@ -85,7 +94,8 @@ class Run:
         declined = [f"The automatic analysis declined. {self.declined}"] if self.declined else []
         edited = [f"{len(self.edits)} correction(s) made by hand."] if self.edits else []
         summary = [] if self.failed else [*page.summary, *edited]
-        warnings = [printable(text) for text in (*declined, *page.warnings)]
+        doubt = [f"{_differs(self.former)} Check each of them in review."] if self.former else []
+        warnings = [printable(text) for text in (*doubt, *declined, *page.warnings)]
         return replace(page, title=printable(page.title), warnings=warnings, summary=summary)
 
     def save(self) -> dict[str, Any]:
@@ -101,7 +111,9 @@ class Run:
                 page = self.page()
                 stage.write(REPORT, render_html(page))
             if self.edits:
-                stage.write(EDITS, edits_bytes(self.assay, self.hashes, self.settings, self.edits))
+                basis = self.former or self.basis
+                content = edits_bytes(self.assay, self.hashes, self.settings, basis, self.edits)
+                stage.write(EDITS, content)
             record = self._record(page, watch.timings)
             stage.commit(record, replaceable=[EDITS])
         return record
@@ -185,8 +197,29 @@ def start_run(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
         raise InputError(
             f"An input of the run in {folder} has changed since. Run the analysis again."
         )
-    edits = read_edits(folder, job.assay, hashes, settings)
-    return Run(job, folder, hashes, settings, result, result, declined).with_edits(edits)
+    return _with_saved_edits(Run(job, folder, hashes, settings, result, result, declined))
+
+
+def _with_saved_edits(fresh: Run) -> Run:
+    if not (fresh.folder / EDITS).exists():
+        return fresh
+    edits, former = read_edits(fresh.folder, fresh.assay, fresh.hashes, fresh.settings, fresh.basis)
+    try:
+        return replace(fresh.with_edits(edits), former=former)
+    except InputError as error:
+        if former is None:
+            raise
+        raise InputError(
+            f"{_differs(former)} They no longer fit: use that version, or delete "
+            f"{fresh.folder / EDITS} to give them up."
+        ) from error
+
+
+def _differs(former: Basis) -> str:
+    return (
+        "The corrections were made on a different analysis, in which spotlane "
+        f"{former.version} found other lanes or blocks."
+    )
 
 
 def _keep_earlier_results(stage: Stage, folder: Path) -> None:

@@ -37,11 +37,14 @@ class Editing:
         apply: Replays edits on a result.
         empty: Like `Assay.analyze`, but gives a result without rows, for a person to fill in where
             the analysis declines.
+        landmarks: From a result's geometry, coordinates in pixels of the things that edits name by
+            number, in order. Edits that name things by their place need none.
     """
 
     edit: Any
     apply: Callable[[Any, Any], Result]
     empty: Callable[..., Result] | None = None
+    landmarks: Callable[[Any], Sequence[Any]] = lambda geometry: ()
 
 
 @dataclass(frozen=True)

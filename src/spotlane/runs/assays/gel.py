@@ -1,5 +1,7 @@
 """The run of a gel, a blot or a four-colour scan."""
 
+from typing import Any
+
 import polars as pl
 from pydantic import field_validator
 
@@ -31,10 +33,15 @@ def _files(result: gel.GelResult) -> dict[str, pl.DataFrame | bytes]:
     }
 
 
+def _lane_ends(geometry: Any) -> list[float]:
+    """Each lane's x at its top and its bottom."""
+    return [lane["tie_points"][end][0] for lane in geometry["lanes"] for end in (0, -1)]
+
+
 ASSAY = Assay(
     GelRunSettings,
     gel.analyze,
     _files,
     build_page,
-    Editing(gel.Edit, gel.apply_edits, gel.empty_result),
+    Editing(gel.Edit, gel.apply_edits, gel.empty_result, _lane_ends),
 )

@@ -1,5 +1,7 @@
 """The run of a spotted array."""
 
+from typing import Any
+
 import polars as pl
 
 from spotlane import microarray
@@ -16,10 +18,14 @@ def _files(result: microarray.MicroarrayResult) -> dict[str, pl.DataFrame | byte
     }
 
 
+def _block_corners(geometry: Any) -> list[list[float]]:
+    return [corner for block in geometry["blocks"] for corner in block["corners"]]
+
+
 ASSAY = Assay(
     microarray.MicroarraySettings,
     microarray.analyze,
     _files,
     build_page,
-    Editing(microarray.Edit, microarray.apply_edits, microarray.empty_result),
+    Editing(microarray.Edit, microarray.apply_edits, microarray.empty_result, _block_corners),
 )
