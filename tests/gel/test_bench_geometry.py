@@ -64,7 +64,7 @@ def test_empty_wells_are_counted_despite_a_rough_pitch(empty, error):
 
 def test_a_faint_candidate_counts_only_on_the_comb_and_stays_doubtful():
     places = PITCH * np.array([1, 2, 3, 4, 5, 6.5, 9])
-    strength = np.array([0.95, 0.95, 0.5, 0.95, 0.95, 0.7, 0.5])
+    strength = np.array([0.95, 0.95, 0.7, 0.95, 0.95, 0.7, 0.7])
     assert loaded(Candidates(places, strength), PITCH).tolist() == [1, 1, 1, 1, 1, 0, 0]
     sureness = confidence(strength[:5], np.array([0, 0, 0, 0, 0.4]))
     assert (sureness > 0.5).tolist() == [1, 1, 0, 1, 0]

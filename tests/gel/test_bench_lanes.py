@@ -38,6 +38,7 @@ def assert_follows(gel, scene, shift=(0, 0), zoom=1):
         {"wells": 14, "empty_wells": (2, 5, 6, 11), "labels": True},
         {"dark": True},
         {"tilt": -12},
+        {"tilt": 17},
         {"wells": 16, "smile": 0.1, "fan": 0.15},
         {"level": 600, "dust": 200},
         {"wells": 40, "pitch": 24},

@@ -19,10 +19,10 @@ TRUSTED = 0.84
 """The strength below which a lane is doubtful: on cluttered scenes, most false lanes are weaker."""
 
 LIKELY = 0.62
-"""The strength that is enough in a well of the comb next to the sure lanes."""
+"""The strength that is enough in a well of the comb among or next to the sure lanes."""
 
 POSSIBLE = 0.45
-"""The strength that is enough in such a well between two sure lanes: few are left empty."""
+"""A candidate from this strength is worth a warning; a fibre across a well reaches it too."""
 
 OFF_COMB = 0.25
 """How far from a well, in pitches, a lane may lie and still have come from it."""
@@ -64,7 +64,7 @@ def find_candidates(straight: Plane, pitch: float) -> Candidates:
 
 
 def loaded(candidates: Candidates, pitch: float) -> NDArray[np.bool_]:
-    """Which candidates are lanes. The better its place fits the comb, the fainter one may be."""
+    """Which candidates are lanes. A faint one must lie where the others predict a well."""
     places, strength = candidates.places, candidates.strength
     sure = strength >= min(SURE, max(strength.max(initial=0), LIKELY))
     if not sure.any():
@@ -74,9 +74,7 @@ def loaded(candidates: Candidates, pitch: float) -> NDArray[np.bool_]:
     on_comb = abs(spans - np.rint(spans)) <= OFF_COMB
     between = (places > anchors[0]) & (places < anchors[-1])
     beside = np.rint(spans) <= 2  # farther out, the comb predicts nothing
-    return np.asarray(
-        sure | on_comb & (between & (strength >= POSSIBLE) | beside & (strength >= LIKELY))
-    )
+    return np.asarray(sure | (on_comb & (between | beside) & (strength >= LIKELY)))
 
 
 def with_empty_wells(candidates: Candidates, pitch: float) -> Candidates:

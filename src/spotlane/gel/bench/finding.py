@@ -16,6 +16,7 @@ from spotlane.gel.bench.comb import (
 from spotlane.gel.bench.straightening import Tier, straighten
 from spotlane.gel.bench.survey import close_look, survey
 from spotlane.gel.bench.tiers import Cut, find_cuts
+from spotlane.gel.bench.tilt import fit_of, tilt_of
 from spotlane.gel.bench.tracing import trace_lanes
 from spotlane.gel.bench.window import Window
 from spotlane.gel.lanes import Gel
@@ -73,13 +74,13 @@ def _read_upright(whole: Window, count: int | None) -> _Reading:
             "No lanes were found. If they run sideways, set the rotation to 90 or -90; otherwise "
             "set the polarity or a crop, or draw the lanes in review."
         )
-    tilt = _tilt(first.window, first.tiers) - _turn(whole)
+    tilt = tilt_of(first.window, first.tiers)
     if abs(tilt) < STEEP:
         return first
     upright = whole.turned(tilt)
     zoom = first.window.grey.shape[1] / whole.grey.shape[1]
     second = _look(upright, zoom * upright.grey.shape[1], count)
-    return second if second.tiers else first
+    return second if fit_of(second.tiers) > fit_of(first.tiers) else first
 
 
 def _look(whole: Window, width: float, count: int | None) -> _Reading:
@@ -120,18 +121,6 @@ def _unsure_tiers(reading: _Reading, count: int | None) -> tuple[str, ...]:
         f"It is not clear whether a new tier or membrane begins near y = {', '.join(rows)}. "
         f"The image was read as {len(tiers)}; if that is wrong, give the number of tiers.",
     )
-
-
-def _tilt(window: Window, tiers: list[Tier]) -> float:
-    """The clockwise turn of the image, in degrees, that would set the main tier upright."""
-    main = max(tiers, key=lambda tier: tier.ridges.weight.sum())
-    x, y = window.to_image[:2, :2] @ [main.warp.slope, 1]
-    return float(np.degrees(np.arctan2(x, y)))
-
-
-def _turn(window: Window) -> float:
-    """The clockwise turn that `window` has had already, in degrees."""
-    return float(np.degrees(np.arctan2(window.to_image[0, 1], window.to_image[1, 1])))
 
 
 def _likeliest(tiers: list[Tier], count: int) -> list[Candidates]:

@@ -12,6 +12,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from spotlane.gel.bench.views import views
 
@@ -57,13 +58,18 @@ def map_lanes(grey: Plane, *, both_ways: bool = False) -> LaneMaps:
     more accurate and gives a mirrored gel the same lanes.
     """
     seen = views(grey)
-    output = _forward(seen)
-    if both_ways:
-        output = (output + _forward(seen[:, ::-1])[:, ::-1]) / 2
+    # On products this small BLAS threads only wait for each other, for long on a busy machine.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        output = _forward(seen)
+        if both_ways:
+            output = (output + _forward(seen[:, ::-1])[:, ::-1]) / 2
     output = np.ascontiguousarray(np.moveaxis(output, -1, 0))
     chances = 0.5 + 0.5 * np.tanh(output[:3] / 2)
     sizes = np.exp(np.clip(output[3:], 0, 5)) / 2
     return LaneMaps(*chances, *sizes)
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def _forward(x: Plane) -> Plane:

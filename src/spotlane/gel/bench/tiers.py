@@ -14,7 +14,7 @@ CONCEIVABLE = 0.3
 """A gap with a lower chance of dividing two tiers is not worth a mention."""
 
 CLEAR_RUN = 0.8
-"""A lane goes on only while it is this surely on the gel: the doubt begins at the wells' rims."""
+"""A lane starts only where it is this surely on the gel: the doubt begins at the wells' rims."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ def lane_ends(centre: Plane, run: Plane) -> NDArray[np.float64]:
     """
     held = centre >= np.minimum(centre.max(axis=0), 0.5)
     own, reach = _first_and_last(held), _first_and_last(held | (run > CLEAR_RUN * run.max(axis=0)))
+    reach[:, 1] = _first_and_last(held | (run > 0.5))[:, 1]
     near = sliding_window_view(np.pad(np.arange(len(own)), 2, mode="reflect"), 5)
     shared = np.median(reach[near], axis=1)
     # Wells and labels crowd the start, but at the far end a faint lane goes as far as the others.
