@@ -7,6 +7,7 @@ that the numbers do not either.
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -25,7 +26,11 @@ CHUNKS = 32
 
 def kernel(function: Function) -> Function:
     """Compile a loop on first use and keep it on disk. Division by zero behaves as in NumPy."""
-    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # Where no folder is writable, as in some containers, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast("Function", compiled)
 
 
 def map_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
