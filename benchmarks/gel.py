@@ -69,11 +69,13 @@ def bench_scores(options, seeds):
         scene = simulate.bench_gel(seed=seed, **options)
         result = gel.analyze(scene.image, scene.ladder)
         true, found, f1 = matched(result, scene.bands, {"x": 0.3 * scene.pitch, "y": 4})
+        covered = (found["size"] - true["size"]).abs() < 2 * found["size_error"]
         rows.append(
             {
                 "band F1": f1,
                 "mean size error %": 100
                 * relative_error(found["size"], true["size"]).filter(~true["ladder"]).mean(),
+                "sizes within two errors": covered.filter(~true["ladder"]).mean(),
                 "median volume error %": 100
                 * relative_error(found["volume"], true["volume"]).median(),
             }

@@ -68,3 +68,17 @@ def test_a_lane_without_its_control_is_flagged():
     found = targets(gel.analyze(truth.image, truth.ladder, normalize="control", control_size=40))
     assert found["flag"].to_list() == ["ok", "bad_control"] * 2
     assert found["normalized"].is_null().to_list() == [False, True] * 2
+
+
+def test_a_control_is_taken_from_its_own_channel_not_from_its_bleed_through():
+    target = simulate.bench_gel("blot", samples=[[(80, 0.5), (42, 0.05)]])
+    control = simulate.bench_gel("blot", samples=[[(42, 1)]], ladder_wells=(), seed=1)
+    image = np.stack([target.image, control.image])
+    bands = gel.analyze(image, target.ladder, normalize="control", control_size=42).bands
+    assert bands.filter(lane=4, channel=1)["normalized"][0] == pytest.approx(0.5, rel=0.03)
+
+
+def test_a_saturated_ladder_gives_no_masses_and_says_so():
+    result = gel.analyze(simulate.bench_gel(level=200_000, dust=0).image, "neb-1kb")
+    assert result.bands["mass"].is_null().all()
+    assert any("no masses" in warning for warning in result.warnings)

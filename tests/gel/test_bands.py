@@ -60,6 +60,42 @@ def test_gain_offset_and_mirroring_change_only_what_they_should(gain, offset, mi
     assert after["volume"].to_list() == pytest.approx(list(before["volume"] * gain), rel=2e-3)
 
 
+@pytest.mark.parametrize("other", [band(9, 500, 2), band(300, 500, width=4 * WIDTH)])
+def test_a_well_or_a_front_is_flagged(other):
+    found = bands_of(photo(band(150) + band(200, 500) + other))
+    assert sorted(found["flag"]) == ["artefact", "ok", "ok"]
+    assert found.filter(flag="ok")["y"].to_list() == pytest.approx([150, 200], abs=1)
+
+
+def test_a_strong_front_across_close_lanes_is_flagged():
+    light = sum(band(y, x=x, width=26) for x in (20, 50, 80) for y in range(50, 290, 50))
+    lanes = [gel.Lane([[x, 0], [x, 399]], 26) for x in (20, 50, 80)]
+    found = bands_of(photo(light + band(330, 2500, 4, width=4 * WIDTH)), lanes)
+    assert found["flag"].to_list() == (5 * ["ok"] + ["artefact"]) * 3
+
+
+def test_an_overloaded_control_that_fuses_across_lanes_is_no_artefact():
+    light = sum(band(y, 300, x=x, width=26) for x in (20, 50, 80) for y in (100, 200))
+    lanes = [gel.Lane([[x, 0], [x, 399]], 26) for x in (20, 50, 80)]
+    found = bands_of(photo(light + band(330, 4000, 6, width=4 * WIDTH)), lanes)
+    assert found["flag"].to_list() == ["ok"] * 9
+
+
+def test_the_main_band_of_a_close_crop_is_no_artefact():
+    assert bands_of(photo(band(13, sigma=2)))["flag"].to_list() == ["ok"]
+
+
+def test_a_band_on_missing_pixels_is_truncated():
+    image = photo(band(150) + band(250))
+    image[140:160, 55:] = np.nan
+    assert bands_of(image)["flag"].to_list() == ["truncated", "ok"]
+
+
+def test_an_unused_channel_is_not_taken_for_a_clipped_background():
+    image = photo(band(150))
+    assert not gel.measure(np.stack([image, 0 * image]), [LANE], polarity="bright").warnings
+
+
 def test_dark_bands_have_positive_volumes():
     light = band(150)
     found = bands_of(9000 - photo(light), polarity="dark")

@@ -94,6 +94,42 @@ def test_smile_and_tilt_cancel(wells, error):
     assert size_errors(result, truth).mean() < error
 
 
+def test_the_error_grows_away_from_one_ladder_and_covers_the_truth():
+    truth = simulate.bench_gel(
+        wells=16, ladder_wells=(1,), smile=0.06, samples=[[(2500, 1)]], dust=0
+    )
+    samples = gel.analyze(truth.image, truth.ladder).bands.filter(pl.col("lane") > 1)
+    assert ((samples["size"] - 2500).abs() < 2 * samples["size_error"]).all()
+    assert samples["size_error"][-1] > 3 * samples["size_error"][0]
+    assert samples["flag"].gather([0, -1]).to_list() == ["ok", "rough_size"]
+
+
+def level_bands(lanes):
+    """A gel and its lanes, from each lane's rows. The bands lie level, and so hide any smile."""
+    y, x = np.mgrid[:480, : 50 * len(lanes)]
+    image = np.random.default_rng(0).normal(1000, 20, x.shape)
+    for k, rows in enumerate(lanes):
+        across = np.exp(-(((x - 25 - 50 * k) / 18) ** 8))
+        image += 2000 * across * sum(np.exp(-0.5 * ((y - row) / 2.5) ** 2) for row in rows)
+    return image, [gel.Lane([[x, 0], [x, 479]], 36) for x in 25 + 50 * np.arange(len(lanes))]
+
+
+def test_a_pattern_common_to_the_lanes_carries_the_ladder():
+    sizes = np.array([6000, 3300, 1800, 1200, 700])
+    ladder = np.array(gel.LADDERS["neb-1kb"].sizes)
+    rows = [1150 - 115 * np.log(sizes if k else ladder) - 1.5 * k for k in range(9)]
+    result = gel.measure(*level_bands(rows), ladder, polarity="bright")
+    # Taken as level, the last lane's sizes would be 11% too large.
+    assert result.bands.filter(lane=9)["size"].to_numpy() == pytest.approx(sizes, rel=0.04)
+
+
+def test_single_bands_that_differ_a_little_in_size_are_not_taken_for_a_tilt():
+    sizes, ladder = np.geomspace(2000, 2200, 8), np.array(gel.LADDERS["neb-1kb"].sizes)
+    rows = [1150 - 115 * np.log(some) for some in (ladder, *sizes[:, None])]
+    found = gel.measure(*level_bands(rows), ladder, polarity="bright").bands["size"][-8:]
+    assert found.to_numpy() == pytest.approx(sizes, rel=0.01)
+
+
 def test_each_tier_has_its_own_ladder():
     truth = simulate.bench_gel(tiers=2, seed=1)
     assert size_errors(gel.analyze(truth.image, truth.ladder), truth).mean() < 0.02

@@ -1,6 +1,6 @@
 """From volumes to amounts: masses by the ladder, and corrections for loading."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,39 +28,44 @@ def mass_per_volume(
     is the ng of ladder in a lane.
     """
     factors = np.full((len(lanes), len(gel.channels)), np.nan)
-    if sizing.ladder is None or sizing.ladder.masses is None:
-        return factors
-    masses = sizing.ladder.masses_at(load)
     for members in tiers(gel).values():
-        standards = [sizing.standards[index] for index in members if index in sizing.standards]
-        ratios = [
-            masses[rung] / lanes[one.lane].volume[band]
-            for one in standards
-            for band, rung in zip(one.bands, one.rungs, strict=True)
-            if lanes[one.lane].volume[band] > 0
-            and not lanes[one.lane].doubts[band] & UNFIT_TO_WEIGH
-        ]
-        if ratios:
-            factors[members, standards[0].channel] = np.median(ratios)
+        ratios = _ratios(lanes, members, sizing, load)
+        if pooled := [ratio for lane in ratios.values() for ratio in lane]:
+            factors[members, sizing.standards[min(ratios)].channel] = np.median(pooled)
     return factors
 
 
 def mass_warnings(gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing) -> list[str]:
-    """A warning if the ladder lanes of a tier disagree on how bright a nanogram is."""
-    if sizing.ladder is None or sizing.ladder.masses is None:
-        return []
-    masses = np.array(sizing.ladder.masses)
+    """A warning if a tier's ladder cannot be weighed, or its lanes disagree on a nanogram."""
     for members in tiers(gel).values():
-        standards = [sizing.standards[index] for index in members if index in sizing.standards]
-        loads = [
-            np.median(lanes[one.lane].volume[one.bands] / masses[one.rungs]) for one in standards
-        ]
+        ratios = _ratios(lanes, members, sizing, None)
+        loads = [np.median(lane) for lane in ratios.values() if lane]
+        if ratios and not loads:
+            return ["Every band of a ladder is saturated or cut off, so it gives no masses."]
         if loads and max(loads) > UNEQUAL_LOADS * min(loads):
             return [
                 "The ladder lanes differ much in brightness, so the masses are in doubt. If their "
                 "loads differ, name in ladder_lanes only those with the stated one."
             ]
     return []
+
+
+def _ratios(
+    lanes: Sequence[LaneBands], members: Sequence[int], sizing: Sizing, load: float | None
+) -> dict[int, list[float]]:
+    """For each ladder lane among `members`, the mass per volume of the rungs fit to weigh."""
+    if sizing.ladder is None or sizing.ladder.masses is None:
+        return {}
+    masses = sizing.ladder.masses_at(load)
+    return {
+        index: [
+            masses[rung] / lanes[index].volume[band]
+            for band, rung in zip(standard.bands, standard.rungs, strict=True)
+            if lanes[index].volume[band] > 0 and not lanes[index].doubts[band] & UNFIT_TO_WEIGH
+        ]
+        for index, standard in sizing.standards.items()
+        if index in members
+    }
 
 
 def loading(
@@ -71,22 +76,43 @@ def loading(
     volumes, bad = np.full(shape, np.nan), np.zeros(shape, bool)
     if settings.normalize == "none":
         return volumes, bad
+    eligible: dict[int, NDArray[np.bool_]] = {}
     for members in tiers(gel).values():
         smile = Smile.of([lanes[index] for index in members])
         for index in members:
-            if index in sizing.standards and gel.crosstalk is None:
-                continue  # a ladder lane holds no sample
-            lane = lanes[index]
-            eligible = _eligible(lane, index, sizing, smile, settings)
-            for channel in range(shape[1]):
-                source = settings.control_channel - 1 if settings.control_channel else channel
-                bands = np.flatnonzero(eligible & (lane.bands["channel"] == source))
-                if settings.normalize == "control" and len(bands):
-                    bands = bands[[lane.volume[bands].argmax()]]
-                total = lane.volume[bands].sum()
-                volumes[index, channel] = total if total > 0 else np.nan
-                bad[index, channel] = total <= 0 or (lane.doubts[bands] & UNFIT_TO_WEIGH).any()
+            if index not in sizing.standards or gel.crosstalk is not None:  # it holds a sample
+                eligible[index] = _eligible(lanes[index], index, sizing, smile, settings)
+    sources = _sources(lanes, eligible, shape[1], settings)
+    for index, mask in eligible.items():
+        lane = lanes[index]
+        for channel, source in enumerate(sources):
+            bands = np.flatnonzero(mask & (lane.bands["channel"] == source))
+            if settings.normalize == "control" and len(bands):
+                bands = bands[[lane.volume[bands].argmax()]]
+            total = lane.volume[bands].sum()
+            volumes[index, channel] = total if total > 0 else np.nan
+            bad[index, channel] = total <= 0 or (lane.doubts[bands] & UNFIT_TO_WEIGH).any()
     return volumes, bad
+
+
+def _sources(
+    lanes: Sequence[LaneBands],
+    eligible: Mapping[int, NDArray[np.bool_]],
+    channels: int,
+    settings: GelSettings,
+) -> list[int]:
+    """For each channel, the one that it is normalised by.
+
+    A control is one protein, so it is taken where it is largest, not from its bleed-through.
+    """
+    if settings.control_channel:
+        return [settings.control_channel - 1] * channels
+    if settings.normalize == "total":
+        return list(range(channels))
+    totals = np.zeros(channels)
+    for index, mask in eligible.items():
+        np.add.at(totals, lanes[index].bands["channel"][mask], lanes[index].volume[mask])
+    return [int(totals.argmax())] * channels
 
 
 def _eligible(

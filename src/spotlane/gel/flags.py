@@ -13,10 +13,12 @@ class Flag(StrEnum):
     SATURATED = "saturated"
     TRUNCATED = "truncated"
     PULL_UP = "pull_up"
+    ARTEFACT = "artefact"
     UNSIZED = "unsized"
     DOUBTFUL_LADDER = "doubtful_ladder"
     BORROWED_STANDARD = "borrowed_standard"
     EXTRAPOLATED = "extrapolated"
+    ROUGH_SIZE = "rough_size"
     BAD_CONTROL = "bad_control"
     UNEVEN = "uneven"
     FAINT = "faint"
@@ -44,12 +46,14 @@ _BITS = {flag: 1 << place for place, flag in enumerate(Flag)}
 _EXPLANATIONS = {
     Flag.DOUBTFUL_LANE: "The lane may not be followed rightly from end to end.",
     Flag.SATURATED: "The detector clipped here, so the volume is too low.",
-    Flag.TRUNCATED: "Part of the band lies outside the image or beyond its lane's end.",
+    Flag.TRUNCATED: "Part of the band is off the image, on missing pixels or past the lane's end.",
     Flag.PULL_UP: "It may be the echo of a much stronger band of another dye.",
+    Flag.ARTEFACT: "It may be a well, front or rim: it ends the lane, or runs on beside it.",
     Flag.UNSIZED: "No lane of this tier fits the ladder, so there is no size.",
     Flag.DOUBTFUL_LADDER: "The size rests on a lane that fits the ladder only loosely.",
     Flag.BORROWED_STANDARD: "The lane's own standard does not fit; other lanes gave the size.",
     Flag.EXTRAPOLATED: "The band ran outside the ladder's range, so its size is a guess.",
+    Flag.ROUGH_SIZE: "The size's standard error is over 5%, as happens far from a ladder lane.",
     Flag.BAD_CONTROL: "The lane's loading control is missing or saturated.",
     Flag.UNEVEN: "Over a tenth of the volume lies in bright specks, as with dust on the band.",
     Flag.FAINT: "The band barely stands out of the noise.",

@@ -95,12 +95,13 @@ def assemble(
 ) -> GelResult:
     """Size measured lanes and put them in tables: the last step of an analysis and of an edit."""
     sizing = size_lanes(gel, measured, choices, ladder, settings.ladder_channel)
-    bands, lanes = band_table(gel, measured, sizing, settings), lane_table(gel, measured, sizing)
+    bands = band_table(gel, measured, sizing, settings, image.valid)
+    lanes = lane_table(gel, measured, sizing)
     warnings = [*image.warnings, *gel.warnings, *sizing.warnings]
     warnings += mass_warnings(gel, measured, sizing)
     if doubtful := lanes.filter(pl.col("confidence") < DOUBTFUL_BELOW)["lane"].to_list():
         warnings.append(f"Check these lanes on the image: {', '.join(map(str, doubtful))}.")
-    if measured and np.mean([(lane.profile == 0).mean() for lane in measured]) > BLANKED:
+    if _is_blanked(measured):
         warnings.append(
             "The background is clipped to one value, which hides the base of every band. "
             "Weak bands read too low; use an export without contrast adjustment."
@@ -119,3 +120,11 @@ def assemble(
         warnings=tuple(warnings),
         timings=timings,
     )
+
+
+def _is_blanked(lanes: Sequence[LaneBands]) -> bool:
+    """Whether any channel's background was cut off. One that is blank throughout is just unused."""
+    if not lanes:
+        return False
+    zeros = np.mean([(lane.profile == 0).mean(axis=1) for lane in lanes], axis=0)
+    return bool(((zeros > BLANKED) & (zeros < 1)).any())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spotlane.gel.amounts import loading, mass_per_volume
 from spotlane.gel.bands.finding import NARROW
-from spotlane.gel.bands.survey import ECHO, dye_share
+from spotlane.gel.bands.survey import ECHO, artefacts, dye_share
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import DOUBTFUL_BELOW, Flag, flag_names
 from spotlane.gel.lanes import Gel
@@ -20,12 +20,20 @@ from spotlane.gel.sizing.scale import Sizing
 FAINT = 1.6
 # A band may be pull-up below this many times the share at which it is taken for one.
 MAYBE_ECHO = 1.5
-# On a bench gel, a band is diffuse if it is thicker than this share of its width.
-DIFFUSE = 0.65
+# On a bench gel, a band is diffuse if it is thicker than this share of its width, or its
+# borders are so many widths apart.
+DIFFUSE, SPREAD = 0.65, 2.5
+# A band is truncated if this share of its half width is not on the image, or this share is holes.
+MOST_OF_THE_WIDTH, HOLES = 0.8, 0.05
+# A band's centre is known to this share of its thickness.
+CENTRING = 0.1
+# A size is rough if its standard error is above this share of it.
+ROUGH = 0.05
 
 BAND_COLUMNS = pl.Schema(
     dict.fromkeys(("lane", "band", "channel"), pl.Int64())
-    | dict.fromkeys(("x", "y", "size", "volume", "share", "mass", "normalized"), pl.Float64())
+    | dict.fromkeys(("x", "y", "size", "size_error"), pl.Float64())
+    | dict.fromkeys(("volume", "share", "mass", "normalized"), pl.Float64())
     | {"flag": pl.String(), "flags": pl.String()}
     | dict.fromkeys(("top", "bottom", "height", "background", "rung"), pl.Float64())
     | {"edited": pl.Boolean()}
@@ -38,9 +46,13 @@ LANE_COLUMNS = pl.Schema(
 
 
 def band_table(
-    gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing, settings: GelSettings
+    gel: Gel,
+    lanes: Sequence[LaneBands],
+    sizing: Sizing,
+    settings: GelSettings,
+    valid: NDArray[np.bool_] | None,
 ) -> pl.DataFrame:
-    """One row per band: by lane, then channel, then from the top."""
+    """One row per band: by lane, then channel, then from the top. `valid` is the image's mask."""
     if not lanes:
         return pl.DataFrame(schema=BAND_COLUMNS)
     parts = [
@@ -55,6 +67,11 @@ def band_table(
     )
     columns["normalized"] = columns["volume"] / control[cell]
     doubts = columns["doubts"] | columns["size_doubts"] | Flag.BAD_CONTROL.bit * bad_control[cell]
+    if gel.crosstalk is None:
+        no_rung = np.isnan(columns["rung"])
+        doubts |= Flag.ARTEFACT.bit * (np.concatenate(artefacts(gel, lanes)) & no_rung)
+    if valid is not None:
+        doubts |= Flag.TRUNCATED.bit * np.concatenate([_has_holes(lane, valid) for lane in lanes])
     masks, which = np.unique(doubts, return_inverse=True)
     names = [flag_names(mask) for mask in masks.tolist()]
     flags = {
@@ -72,8 +89,7 @@ def _measured(
     channel, y = bands["channel"], bands["y"]
     x = np.interp(y, lane.rows, lane.x)
     totals = np.bincount(channel, np.maximum(lane.volume, 0))[channel]
-    # With a tenth of its width beyond the image's side, a band has lost enough to matter.
-    inside = np.minimum(x + 0.5, gel.signal.shape[2] - 0.5 - x) >= 0.8 * aperture.core
+    inside = np.minimum(x + 0.5, gel.signal.shape[2] - 0.5 - x) >= MOST_OF_THE_WIDTH * aperture.core
     doubts = (
         lane.doubts
         | Flag.DOUBTFUL_LANE.bit * (gel.lanes[index].confidence < DOUBTFUL_BELOW)
@@ -84,7 +100,9 @@ def _measured(
         share = dye_share(lane.profile - lane.background, bands, lane.rows[0])
         doubts |= Flag.PULL_UP.bit * (share < MAYBE_ECHO * ECHO)
     else:
-        doubts |= Flag.DIFFUSE.bit * (bands["thickness"] > DIFFUSE * max(2 * aperture.core, NARROW))
+        thick = bands["thickness"] > DIFFUSE * max(2 * aperture.core, NARROW)
+        long = bands["bottom"] - bands["top"] > SPREAD * max(2 * aperture.core, NARROW / 2)
+        doubts |= Flag.DIFFUSE.bit * (thick | long)
     under = lane.background[channel, np.rint(y).astype(int) - lane.rows[0]]
     return {
         "lane": np.full(len(y), index + 1),
@@ -96,25 +114,39 @@ def _measured(
         "share": lane.volume / np.where(totals > 0, totals, np.nan),
         "top": bands["top"],
         "bottom": bands["bottom"],
-        "height": lane.height / (2 * aperture.core),
+        "height": lane.brightness,
         "background": under.astype(np.float64) / (aperture.left + aperture.right),
         "edited": bands["edited"],
         "doubts": doubts,
     }
 
 
+def _has_holes(lane: LaneBands, valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The bands that lie partly on transparent or missing pixels."""
+    grid, bands = np.linspace(-1, 1, 9), lane.bands
+    y = bands["y"][:, None, None] + bands["thickness"][:, None, None] * grid[:, None]
+    x = np.interp(y, lane.rows, lane.x) + MOST_OF_THE_WIDTH * lane.aperture.core * grid
+    row, column = (
+        np.clip(np.rint(at).astype(int), 0, size - 1)
+        for at, size in zip((y, x), valid.shape, strict=True)
+    )
+    return np.asarray(valid[row, column].mean(axis=(1, 2)) < 1 - HOLES)
+
+
 def _sized(gel: Gel, index: int, lane: LaneBands, sizing: Sizing) -> dict[str, NDArray[Any]]:
-    size, rung = np.full((2, len(lane.bands)), np.nan)
+    size, error, rung = np.full((3, len(lane.bands)), np.nan)
     doubts = np.zeros(len(lane.bands), np.int64)
     scale, standard = sizing.scales[index], sizing.standards.get(index)
     if scale is not None:
         size = scale.size_at(lane.bands["y"])
         doubts |= Flag.EXTRAPOLATED.bit * ~scale.covers(size)
+        error = scale.relative_error(lane.bands["y"], CENTRING * lane.bands["thickness"])
+        doubts |= Flag.ROUGH_SIZE.bit * (error > ROUGH)
     if sizing.ladder is not None:
         doubts |= _sizing_doubt(gel, index, sizing)
         if standard is not None:
             rung[standard.bands] = np.array(sizing.ladder.sizes)[standard.rungs]
-    return {"size": size, "rung": rung, "size_doubts": doubts}
+    return {"size": size, "size_error": size * error, "rung": rung, "size_doubts": doubts}
 
 
 def _sizing_doubt(gel: Gel, index: int, sizing: Sizing) -> int:

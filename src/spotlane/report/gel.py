@@ -39,7 +39,7 @@ TRACE_DETAIL, TRACE_POINTS = 0.04, 500
 
 def build_page(result: GelResult) -> Page:
     """The page that the report and the review screen show."""
-    paths, optional = result.image.paths, ("size", "mass", "normalized")
+    paths, optional = result.image.paths, ("size", "size_error", "mass", "normalized")
     known = [name for name in optional if result.bands[name].is_not_null().any()]
     channel = ["channel"] if len(result.channels) > 1 else []
     return Page(
@@ -58,8 +58,8 @@ def build_page(result: GelResult) -> Page:
         ],
         figures=partial(_figures, result),
         flags={flag.value: flag.explanation for flag in Flag},
-        # Neither is a mistake that a person could put right.
-        quiet_flags=(Flag.OVERLAP.value, Flag.EXTRAPOLATED.value),
+        # None is a mistake that a person could put right.
+        quiet_flags=(Flag.OVERLAP.value, Flag.EXTRAPOLATED.value, Flag.ROUGH_SIZE.value),
     )
 
 

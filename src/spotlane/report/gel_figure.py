@@ -97,12 +97,10 @@ def _render(picture: Picture, view: _View) -> NDArray[np.uint8]:
         planes = -planes
     axes = None if picture.colour else (1, 2)
     black = 85 if overlaid else 0.2  # the backgrounds of several channels would add up to a fog
-    low, high = np.percentile(planes[:, ::3, ::3], [black, 99.9], axis=axes, keepdims=True).astype(
-        "f4"
-    )
-    light = (
-        np.clip((planes - low) / np.maximum(high - low, np.float32(1e-20)), 0, 1) ** picture.gamma
-    )
+    limits = np.percentile(planes[:, ::3, ::3], [black, 99.9], axis=axes, keepdims=True)
+    low, high = limits.astype(np.float32)
+    stretched = (planes - low) / np.maximum(high - low, np.float32(1e-20))
+    light = np.clip(stretched, 0, 1) ** picture.gamma
     colours = np.eye(3) if picture.colour else np.ones((1, 3))
     if overlaid:
         colours = TWO_COLOURS if len(planes) == 2 else np.resize(DYES, (len(planes), 3))

@@ -136,9 +136,8 @@ def _noise(
     if strip.aperture.columns >= COLUMNS_FOR_SHAPE:
         # A crowded lane has no quiet stretch, but its two halves share bands and differ in noise.
         half = strip.aperture.columns // 2
-        sides = strip.cells[:, 1 : 1 + half].sum(axis=1) - strip.cells[:, -1 - half : -1].sum(
-            axis=1
-        )
+        core = strip.cells[:, 1:-1]
+        sides = core[:, :half].sum(axis=1) - core[:, -half:].sum(axis=1)
         apart = _scale_space(sides, scales)[1].astype(np.float64)
         power = np.square(curvature, dtype=np.float64).sum(axis=-1, keepdims=True) + TINY
         apart -= curvature * (apart * curvature).sum(axis=-1, keepdims=True) / power

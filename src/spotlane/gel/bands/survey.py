@@ -1,13 +1,13 @@
 """Finding and measuring the bands of a gel's lanes, and telling them from what only looks so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.gel.bands.finding import NARROW, Relief, find_bands
-from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip, apertures, level
+from spotlane.gel.bands.strips import Strip, apertures, level
 from spotlane.gel.bands.volumes import LaneBands, measure_bands, touching
 from spotlane.gel.lanes import Gel
 
@@ -21,6 +21,13 @@ STEP = 0.25
 # A stripe goes on at this share of its height on both sides of the lane. Bands that touch do too,
 # so it must also be thick for the lane's width, and low beside the gel's highest band.
 STRIPE_BESIDE, STRIPE_THICKNESS, STRIPE_HEIGHT = 0.7, 0.25, 0.05
+# Wells and rims lie within this many lane widths of a lane's end, and this share of its length.
+END_WIDTHS, END_SHARE = 0.35, 0.1
+# A band this high beside the gel's highest may be an overloaded control, fused with its neighbours.
+# It is in doubt only if it goes on at this share of its height, in a lane of so many bands.
+PROMINENT, UNBROKEN, MANY_BANDS = 0.5, 0.9, 6
+# Lanes are apart if their usual band falls below this share of its height between them.
+PARTED = 0.5
 
 
 def survey_lanes(
@@ -34,7 +41,8 @@ def survey_lanes(
         for index, aperture in enumerate(apertures(gel.lanes, tracks))
         if index not in measured
     }
-    highest = _highest(list(reliefs.values()), list(measured.values()), len(gel.channels))
+    highest = _highest(measured.values(), len(gel.channels))
+    highest = np.max([highest, *(relief.highest for relief in reliefs.values())], axis=0)
     while reliefs:
         index, relief = reliefs.popitem()
         bands = find_bands(relief, threshold, highest)
@@ -42,7 +50,7 @@ def survey_lanes(
             bands = bands[dye_share(relief.heights, bands, relief.strip.rows[0]) > ECHO]
         lane = measure_bands(relief.strip, bands)
         false = (lane.volume <= 0) | _is_dirt(lane, threshold)
-        false |= _is_step(relief.strip, lane) | _is_stripe(relief.strip, lane, highest)
+        false |= _is_step(relief.strip, lane) | _is_stripe(lane, highest)
         if false.any():
             lane = measure_bands(relief.strip, lane.bands[~false])
         measured[index] = lane
@@ -56,6 +64,35 @@ def dye_share(
     there = heights[:, np.rint(bands["y"]).astype(int) - first_row].astype(np.float64)
     own = there[bands["channel"], np.arange(len(bands))]
     return np.asarray(own / np.maximum(there.max(axis=0), np.finfo(np.float32).tiny))
+
+
+def _highest(lanes: Iterable[LaneBands], channels: int) -> NDArray[np.float64]:
+    """(C,): the brightness per pixel of the highest band in these lanes."""
+    highest = np.zeros(channels)
+    for lane in lanes:
+        np.maximum.at(highest, lane.bands["channel"], lane.brightness)
+    return highest
+
+
+def artefacts(gel: Gel, lanes: Sequence[LaneBands]) -> list[NDArray[np.bool_]]:
+    """For each lane of a bench gel, which of its bands may be wells, dye fronts or rims.
+
+    They lie at a lane's end or go on between the lanes. A real band can too, so they are kept.
+    """
+    highest = _highest(lanes, len(gel.channels))
+    # Where lanes touch, every band goes on beside its lane.
+    usual = np.concatenate([lane.beside.min(axis=1) for lane in lanes])
+    lanes_part = len(usual) > 0 and np.quantile(usual, 0.5, method="lower") < PARTED
+    found = []
+    for lane in lanes:
+        y, beside = lane.bands["y"], lane.beside.min(axis=1)
+        end = min(END_WIDTHS * 2 * lane.aperture.core, END_SHARE * len(lane.rows))
+        at_end = np.minimum(y - lane.rows[0], lane.rows[-1] - y) < end
+        modest = lane.brightness < PROMINENT * highest[lane.bands["channel"]]
+        front = (beside > UNBROKEN) & (len(y) >= MANY_BANDS)
+        goes_on = lanes_part & (front | (modest & (beside > STRIPE_BESIDE)))
+        found.append(((at_end & modest) | goes_on) & ~lane.bands["edited"])
+    return found
 
 
 def _is_dirt(lane: LaneBands, threshold: float) -> NDArray[np.bool_]:
@@ -81,28 +118,8 @@ def _is_step(strip: Strip, lane: LaneBands) -> NDArray[np.bool_]:
     return np.asarray((peak - high < STEP * (peak - low)) & ~shoulder)
 
 
-def _is_stripe(strip: Strip, lane: LaneBands, highest: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _is_stripe(lane: LaneBands, highest: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Ripples of the background, such as a membrane's rim, which take no notice of the lane."""
-    width, bands = 2 * strip.aperture.core, lane.bands
-    stripe = np.zeros(len(bands), bool)
-    if strip.aperture.columns < COLUMNS_FOR_SHAPE:
-        return stripe
-    low = lane.height < STRIPE_HEIGHT * highest[bands["channel"]] * width
-    for k in np.flatnonzero(low & (bands["thickness"] > STRIPE_THICKNESS * max(width, NARROW))):
-        away = abs(strip.rows - bands["y"][k]) / bands["thickness"][k]
-        middle, flanks = away < 0.35, (away > 0.6) & (away < 1.1)
-        cells = strip.cells[bands["channel"][k]]
-        rise = cells[:, middle].mean(axis=1) - cells[:, flanks].mean(axis=1)
-        rise /= np.diff(strip.aperture.edges)
-        stripe[k] = min(rise[0], rise[-1]) > STRIPE_BESIDE * np.median(rise[1:-1]) > 0
-    return stripe
-
-
-def _highest(
-    reliefs: Sequence[Relief], known: Sequence[LaneBands], channels: int
-) -> NDArray[np.float64]:
-    """(C,): the brightness per pixel of the gel's highest band."""
-    highest = np.max([np.zeros(channels), *(relief.highest for relief in reliefs)], axis=0)
-    for lane in known:
-        np.maximum.at(highest, lane.bands["channel"], lane.height / (2 * lane.aperture.core))
-    return np.asarray(highest)
+    low = lane.brightness < STRIPE_HEIGHT * highest[lane.bands["channel"]]
+    thick = lane.bands["thickness"] > STRIPE_THICKNESS * max(2 * lane.aperture.core, NARROW)
+    return np.asarray(low & thick & (lane.beside.min(axis=1) > STRIPE_BESIDE))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.gel.bands.finding import Bands
-from spotlane.gel.bands.strips import Aperture, Strip, floor, floor_window
+from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Aperture, Strip, floor, floor_window
 from spotlane.gel.flags import Flag
 from spotlane.kernels import kernel
 
@@ -20,6 +20,8 @@ SATURATED = 0.05
 UNEVEN = 0.1
 # The lane's level beside a group of bands is taken over a quarter of its length, within these.
 SHORE_ROWS = 3, 12
+# A band's rise is its middle less its flanks, which lie so many thicknesses from its centre.
+RISE_SAMPLES = np.r_[-1.05:-0.65:5j, -0.3:0.3:7j, 0.65:1.05:5j]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class LaneBands:
         height: Its highest row above the background.
         stray: The part of its volume that lies in specks.
         slope: How far it descends per pixel to the right.
+        beside: (bands, 2) how far it rises in the left and right margin, over its rise in the core.
         doubts: A bit mask of its flags.
         corrected: Whether a person has changed the lane's bands.
     """
@@ -50,8 +53,14 @@ class LaneBands:
     height: NDArray[np.float64]
     stray: NDArray[np.float64]
     slope: NDArray[np.float64]
+    beside: NDArray[np.float64]
     doubts: NDArray[np.int64]
     corrected: bool = False
+
+    @property
+    def brightness(self) -> NDArray[np.float64]:
+        """Each band's height per pixel."""
+        return self.height / (2 * self.aperture.core)
 
     def outlines(self, points: int = 5) -> NDArray[np.float64]:
         """(bands, 2 * points, 2): x and y round what was summed, clockwise from the top left."""
@@ -95,7 +104,7 @@ def measure_bands(
     slope = strip.aperture.slope + tilt
     return LaneBands(
         strip.aperture, strip.rows, strip.x, profile, background, covered,
-        bands, volume, height, stray, slope, doubts,
+        bands, volume, height, stray, slope, _beside(strip, bands), doubts,
     )  # fmt: skip
 
 
@@ -104,6 +113,19 @@ def touching(bands: Bands) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     joined = (np.diff(bands["channel"]) == 0) & (bands["top"][1:] <= bands["bottom"][:-1])
     padded = np.concatenate([[False], joined, [False]])
     return padded[: len(bands)], padded[1 : len(bands) + 1]
+
+
+def _beside(strip: Strip, bands: Bands) -> NDArray[np.float64]:
+    """(bands, 2): see `LaneBands.beside`. It is 0 in a lane too narrow to tell."""
+    if strip.aperture.columns < COLUMNS_FOR_SHAPE:
+        return np.zeros((len(bands), 2))
+    rows = bands["y"][:, None] + np.outer(bands["thickness"], RISE_SAMPLES) - strip.rows[0]
+    rows = np.clip(np.rint(rows).astype(int), 0, len(strip.rows) - 1)
+    cells = strip.cells[bands["channel"][:, None], :, rows] / np.diff(strip.aperture.edges)
+    middle = abs(RISE_SAMPLES) < 0.5
+    rise = cells[:, middle].mean(axis=1) - cells[:, ~middle].mean(axis=1)
+    core = np.median(rise[:, 1:-1], axis=1, keepdims=True)
+    return np.asarray(rise[:, [0, -1]] / np.where(core > 0, core, np.inf))
 
 
 def _background(
@@ -138,10 +160,9 @@ def _bridge(
         for row in range(rows):
             if not covered[channel, row]:
                 if shore >= 0 and row - shore <= longest:
+                    slope = (line[row] - line[shore]) / (row - shore)
                     for k in range(shore + 1, row):
-                        line[k] = line[shore] + (line[row] - line[shore]) * (k - shore) / (
-                            row - shore
-                        )
+                        line[k] = line[shore] + slope * (k - shore)
                 shore = row
 
 
@@ -187,10 +208,8 @@ def _baseline(above: NDArray[np.float32], covered: NDArray[np.bool_]) -> NDArray
 def _tie(knots: NDArray[np.float64], count: int, held: int, at: float, level: float) -> int:
     """Add a knot to a lower convex hull, dropping any but the first `held` that it passes under."""
     while count > held:
-        run, rise = (
-            knots[count - 1, 0] - knots[count - 2, 0],
-            knots[count - 1, 1] - knots[count - 2, 1],
-        )
+        run = knots[count - 1, 0] - knots[count - 2, 0]
+        rise = knots[count - 1, 1] - knots[count - 2, 1]
         if rise * (at - knots[count - 2, 0]) < (level - knots[count - 2, 1]) * run:
             break
         count -= 1

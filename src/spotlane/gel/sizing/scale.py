@@ -17,18 +17,44 @@ from spotlane.gel.sizing.standards import LadderChoice, LadderSearch, Standard, 
 
 # A band of the last rung's own size falls outside it half the time; this much is not extrapolation.
 LEEWAY = 0.02
+# A rung that is left out is sized over twice the gap, and so about twice as badly as a band is.
+# A ladder too short for that test is taken to be this far off.
+LEFT_OUT, UNTESTED = 2.0, 0.05
+# Beyond the last rung, the logarithm of a size is in error by this share of the way beyond it.
+BEYOND = 0.3
+# The slope of a scale is taken over this many rows.
+NUDGE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Where the ladder's rungs would run in one lane: (k,) rows and their sizes, largest first."""
+    """Where the ladder's rungs would run in one lane.
+
+    Attributes:
+        y, sizes: (k,) their rows and their sizes, largest first.
+        y_error: (k,) the standard error of those rows; 0 in a lane that holds the ladder.
+        curve_error: The relative error of the curve between them.
+    """
 
     y: NDArray[np.float64]
     sizes: NDArray[np.float64]
+    y_error: NDArray[np.float64]
+    curve_error: float
 
     def size_at(self, y: NDArray[np.float64]) -> NDArray[np.float64]:
         """The sizes at rows `y` (n,)."""
         return local_southern(y, self.y, self.sizes)
+
+    def relative_error(
+        self, y: NDArray[np.float64], centring: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """The standard error over the size, of bands at rows `y` (n,) give or take `centring`."""
+        order = np.argsort(self.y)
+        rows = np.hypot(np.interp(y, self.y[order], self.y_error[order]), centring)
+        size, next_size = np.log(self.size_at(np.r_[y, y + NUDGE])).reshape(2, -1)
+        beyond = size - np.clip(size, *np.log(self.sizes[[-1, 0]]))
+        misplaced = rows * (next_size - size) / NUDGE
+        return np.asarray(np.sqrt(misplaced**2 + self.curve_error**2 + (BEYOND * beyond) ** 2))
 
     def covers(self, size: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Whether each size lies within the rungs."""
@@ -117,34 +143,42 @@ def channel_index(gel: Gel, channel: int) -> int:
 def _scales(
     lanes: dict[int, LaneBands], standards: Sequence[Standard], ladder: Ladder
 ) -> dict[int, Scale | None]:
-    smile = Smile.of(list(lanes.values()))
     standards = sorted(standards, key=lambda standard: place(lanes[standard.lane]))
-    places = np.array([place(lanes[standard.lane]) for standard in standards])
     sizes = np.array(ladder.sizes, np.float64)
     positions = np.full((len(standards), len(sizes)), np.nan)
     for row, standard in zip(positions, standards, strict=True):
         row[standard.rungs] = standard.y
     positions = fill_rungs(positions)
-    usable = ~np.isin(sizes, ladder.anomalous)
-    own = {standard.lane: row for standard, row in zip(standards, positions, strict=True)}
-    levelled = np.array([row - smile.sag(x, row) for x, row in zip(places, positions, strict=True)])
-    shared = np.isfinite(positions).all(axis=0)
+    positions[:, np.isin(sizes, ladder.anomalous)] = np.nan
+    left_out = max(standards, key=lambda standard: len(standard.rungs)).error(ladder)
+    curve_error = UNTESTED if left_out is None else left_out / LEFT_OUT
+    scales = {
+        standard.lane: _usable(Scale(y, sizes, np.zeros(len(y)), curve_error))
+        for standard, y in zip(standards, positions, strict=True)
+    }
+    if len(scales) == len(lanes):
+        return scales
 
-    scales = {}
-    for index, lane in lanes.items():
-        y = own.get(index)
-        if y is None:
-            level = rungs_at(place(lane), places, levelled[:, shared])
-            y = np.full(len(sizes), np.nan)
-            y[shared] = level + smile.sag(place(lane), level + smile.sag(place(lane), level))
-        scales[index] = _scale(y[usable & np.isfinite(y)], sizes[usable & np.isfinite(y)])
+    smile, shared = Smile.of(list(lanes.values())), np.isfinite(positions).all(axis=0)
+    places = np.array([place(lanes[standard.lane]) for standard in standards])
+    levelled = np.array(
+        [y - smile.sag(x, y) for x, y in zip(places, positions[:, shared], strict=True)]
+    )
+    for index in lanes.keys() - scales.keys():
+        x, width = place(lanes[index]), 2 * lanes[index].aperture.core
+        level = rungs_at(x, places, levelled)
+        y = level + smile.sag(x, level + smile.sag(x, level))
+        y_error = smile.carrying_error(x, y, places, width)
+        scales[index] = _usable(Scale(y, sizes[shared], y_error, curve_error))
     return scales
 
 
-def _scale(y: NDArray[np.float64], sizes: NDArray[np.float64]) -> Scale | None:
-    """Rungs that were carried over from other lanes can cross where they are crowded: drop them."""
-    if len(y) < FEWEST_RUNGS:
+def _usable(draft: Scale) -> Scale | None:
+    """Drop the rungs that are missing, and those that crossed as they were carried over."""
+    kept = np.flatnonzero(np.isfinite(draft.y))
+    if len(kept) >= FEWEST_RUNGS:
+        run = draft.y[kept] * np.sign(draft.y[kept[-1]] - draft.y[kept[0]])
+        kept = kept[np.r_[True, run[1:] > np.maximum.accumulate(run)[:-1]]]
+    if len(kept) < FEWEST_RUNGS:
         return None
-    run = y * np.sign(y[-1] - y[0])
-    ordered = np.r_[True, run[1:] > np.maximum.accumulate(run)[:-1]]
-    return Scale(y[ordered], sizes[ordered]) if ordered.sum() >= FEWEST_RUNGS else None
+    return Scale(draft.y[kept], draft.sizes[kept], draft.y_error[kept], draft.curve_error)

@@ -20,15 +20,10 @@ def local_southern(at: ArrayLike, positions: ArrayLike, sizes: ArrayLike) -> NDA
     found = np.zeros(len(where))
     for middle in (np.maximum(gap, 1), np.minimum(gap + 1, len(y) - 2)):
         # On a reciprocal curve, distance over size difference from one rung is linear in distance.
-        up, down, distance = (
-            y[middle - 1] - y[middle],
-            y[middle + 1] - y[middle],
-            inside - y[middle],
-        )
-        before, after = (
-            up / (size[middle - 1] - size[middle]),
-            down / (size[middle + 1] - size[middle]),
-        )
+        up, down = y[middle - 1] - y[middle], y[middle + 1] - y[middle]
+        before = up / (size[middle - 1] - size[middle])
+        after = down / (size[middle + 1] - size[middle])
+        distance = inside - y[middle]
         ratio = before + (after - before) * (distance - up) / (down - up)
         found += (size[middle] + distance / ratio) / 2
     for outside, end in ((where < y[0], [0, 1, 2]), (where > y[-1], [-1, -2, -3])):
