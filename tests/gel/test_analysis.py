@@ -105,3 +105,12 @@ def test_noise_is_declined():
 def test_options_that_make_no_sense_are_refused(options):
     with pytest.raises(InputError):
         gel.analyze(BENCH.image, **options)
+
+
+def test_dark_bands_clipped_above_zero_are_saturated():
+    scene = simulate.bench_gel(wells=6, dust=0)
+    ceiling = np.quantile(scene.image, 0.997).astype(np.uint16)
+    clipped = np.minimum(scene.image, ceiling)
+    bright = gel.analyze(clipped).bands.filter(flag="saturated")
+    dark = gel.analyze(65535 - clipped).bands.filter(flag="saturated")
+    assert len(dark) == len(bright) > 0

@@ -10,7 +10,7 @@ from spotlane.gel.bench.survey import survey
 from spotlane.gel.bench.window import Window, quarter_turns
 from spotlane.gel.lanes import Gel
 from spotlane.gel.settings import GelSettings
-from spotlane.io.images import Image
+from spotlane.io.images import Image, find_ceiling
 
 CLEAR_POLARITY = 2.0
 """How many times more like lanes one polarity must look than the other, to go without a warning."""
@@ -51,7 +51,9 @@ def prepare_bench(image: Image, settings: GelSettings) -> Gel:
     dark, warnings = _polarity(signal, settings)
     if dark:
         np.subtract(signal.max(axis=(1, 2), keepdims=True), signal, out=signal)
-        saturated = (measured == 0).any(axis=0)
+        # An inverted picture from a 12-bit camera clips well above zero.
+        piled_up = find_ceiling(-measured.astype(np.float32))
+        saturated = (measured == (0 if piled_up is None else -piled_up)).any(axis=0)
     else:
         saturated = (measured >= (image.saturation or np.inf)).any(axis=0)
     return Gel(signal, channels, saturated if saturated.any() else None, (), warnings, dark)
