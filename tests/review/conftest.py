@@ -153,7 +153,8 @@ class Screen:
 
 
 @pytest.fixture
-def screen(browser):
+def screen(browser, serve):
+    """Asking for `serve` makes the page close before its server does."""
     page = browser.new_page(viewport={"width": 1200, "height": 800})
     screen = Screen(page)
     yield screen
