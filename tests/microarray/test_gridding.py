@@ -12,7 +12,7 @@ from spotlane import AnalysisError
 from spotlane.io.images import read_image
 from spotlane.microarray import MicroarraySettings
 from spotlane.microarray.gridding import find_grid
-from spotlane.simulate import spotted_slide
+from spotlane.simulate import bead_field, bench_gel, spotted_slide
 
 
 def grid_of(image, **options):
@@ -166,6 +166,37 @@ def test_blocks_that_nearly_touch_are_told_apart_by_their_step():
     assert grid.address.max(axis=0).tolist() == [5, 5, 6]
 
 
+@pytest.mark.parametrize("seed", [6, 9])
+def test_two_row_blocks_in_step_are_parted_at_their_empty_column(seed):
+    slide = spotted_slide((4, 2), (2, 12), gap=1, wander=0.2, channels=1, seed=seed)
+    assert_seated(grid_of(slide.image), *truth(slide))
+
+
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_sparse_blocks_that_nearly_touch_start_where_their_spots_do(seed):
+    slide = spotted_slide(
+        (4, 12), (4, 6), gap=0.3, margin=6, wander=0.2, absent=0.4, dirt=6, channels=1, seed=seed
+    )
+    assert_seated(grid_of(slide.image, blocks=(4, 12), spots=(4, 6)), *truth(slide))
+
+
+def test_a_few_rows_are_carried_on_straight_through_the_empty_ones():
+    slide = spotted_slide((1, 2), (16, 24), empty_rows=13, dirt=5, channels=1, seed=9)
+    assert_seated(grid_of(slide.image, blocks=(1, 2), spots=(16, 24)), *truth(slide))
+
+
+def test_a_well_that_shows_only_its_markers_is_gridded_from_its_counts():
+    xy = crossings(range(8), range(6), pitch=30)
+    grid = grid_of(discs(xy[[0, 2, 7, 40, 47]], (250, 310)), spots=(6, 8))
+    assert np.abs(grid.xy - xy).max() < 2
+
+
+def test_a_last_column_of_one_spot_is_doubted():
+    grid = grid_of(discs(np.vstack([crossings(range(6), range(5)), crossings(6, 4)]), (180, 220)))
+    assert grid.address.max(axis=0).tolist() == [1, 5, 7]
+    assert grid.doubtful.all()
+
+
 def test_a_membrane_with_uneven_rows_has_every_spot_measured():
     xy = crossings(range(8), [0, 1.5, 2.5, 3.5, 4.5, 6])
     grid = grid_of(discs(xy, (210, 230)))
@@ -196,3 +227,20 @@ def test_a_barcode_and_the_slides_edge_are_ignored():
 def test_no_grid_is_invented(image):
     with pytest.raises(AnalysisError, match="No grid"):
         grid_of(image, spots=(5, 5))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 8])
+@pytest.mark.parametrize("simulate", [bench_gel, bead_field])
+def test_another_assay_gets_no_grid(simulate, seed):
+    with pytest.raises(AnalysisError, match="No grid"):
+        grid_of(simulate(seed=seed).image)
+
+
+def test_marks_like_bands_are_declined_or_with_counts_doubted():
+    xy = crossings(range(12), 0.85 * np.arange(8), pitch=30)
+    xy[:, 1] += np.random.default_rng(0).normal(0, 2.5, len(xy))
+    xy[::6, 1] += 13
+    image = cv2.resize(discs(xy, (280, 430), radius=4), None, fx=1.3, fy=1)
+    with pytest.raises(AnalysisError, match="gel's bands"):
+        grid_of(image)
+    assert grid_of(image, spots=(8, 12)).doubtful.all()

@@ -97,6 +97,12 @@ def best_run(gain: Floats) -> tuple[int, int]:
     return stop - 1 - int(total[:stop][::-1].argmin()), stop
 
 
+def _best_onward(scores: Floats) -> NDArray[np.intp]:
+    """For each column of each row, the column of the highest score from there on."""
+    columns = range(scores.shape[1])
+    return np.column_stack([k + scores[:, k:].argmax(axis=1) for k in columns])
+
+
 def _cover(along: Floats, support: Floats) -> Floats:
     """The projection of spots a cell wide, from half a cell before the first."""
     index = np.rint((along - along.min()) * SAMPLES).astype(int)
@@ -206,12 +212,17 @@ class _Projection:
             edges = begin + np.arange(-slack, min(widest, high) + slack + 1)
             at = edges + np.multiply.outer(np.arange(count), periods)[..., None]
             starting, ending = (score.sum(axis=0) for score in self._edges(at))
-            first = starting[:, : 2 * slack + 1].argmax(axis=1)[:, None]
+            # Where blocks nearly touch, an earlier start always covers more spots. So each end gets
+            # the best of the starts that keep the block narrow enough.
+            room = np.minimum(periods, widest)[:, None]
+            earliest = np.clip(np.ceil(edges - edges[0] - room), 0, 2 * slack).astype(int)
+            first = np.take_along_axis(_best_onward(starting[:, : 2 * slack + 1]), earliest, 1)
             width = edges - edges[first]
-            allowed = (width >= narrowest) & (width <= np.minimum(periods, widest)[:, None])
+            allowed = (width >= narrowest) & (width <= room)
             score = np.where(allowed, ending + np.take_along_axis(starting, first, 1), -np.inf)
             k, last = np.unravel_index(score.argmax(), score.shape)
-            yield self._stretches(edges[first[k]] + periods[k] * np.arange(count), width[k, last])
+            starts = edges[first[k, last]] + periods[k] * np.arange(count)
+            yield self._stretches(starts, width[k, last])
 
     def _uneven(self, widest: int) -> Stretches | None:
         """The covered stretches as they lie, if they are of one width."""

@@ -14,6 +14,10 @@ from spotlane.microarray.gridding.seating import Blocks, Chart
 SMOOTHNESS = 2.5
 # In cells: how far from its place a spot can lie and still count.
 WIDEST_MISS = 0.28
+# In a print tighter than that, the same limit in median misses: no true spot lies further off.
+MEDIAN_MISSES = 3.5
+# The occupancy from which a cell's spot is sure enough to measure the print by.
+HELD = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +56,9 @@ def bend(chart: Chart, blocks: Blocks, margin: tuple[int, int] = (0, 0)) -> Mesh
         steers = np.minimum(occupancy, chart.spots.support[spot] ** 2) * inside
         uv = rigid + _smooth_shift(chart.uv[spot] - rigid, steers)
     # The better the print, the closer to its place a spot must be: that shuts out more dirt.
-    misses = np.hypot(*(chart.uv[spot] - uv)[inside & (occupancy > 0.2)].T)
-    tolerance = (
-        min(max(3.5 * np.median(misses), WIDEST_MISS / 2), WIDEST_MISS)
-        if len(misses)
-        else WIDEST_MISS
-    )
+    misses = np.hypot(*(chart.uv[spot] - uv)[inside & (occupancy > HELD)].T)
+    usual = float(np.median(misses)) if len(misses) else WIDEST_MISS
+    tolerance = min(max(MEDIAN_MISSES * usual, WIDEST_MISS / 2), WIDEST_MISS)
     spot, occupancy = _look(chart, uv, tolerance)
     # A block's margin may lie over its neighbour, whose spots are not its to claim.
     taken = np.zeros(len(chart.uv) + 1, bool)

@@ -5,25 +5,28 @@ that is printed in any block exists in all.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.microarray.gridding.arrangement import Counts, best_run
 from spotlane.microarray.gridding.deformation import Mesh, bend
+from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
-from spotlane.microarray.gridding.sightings import ANCHOR
 
 MARGIN = 3  # lines looked at beyond each side of a block
 # A line exists if its spots exceed chance by three deviations. Tails and ghosts come with the
 # spots, so it also needs a least number of them and a share of a typical line's: fewer if its spots
-# have a DISTINCT share of the typical contrast.
-DEVIATIONS, DISTINCT = 3.0, 0.3
+# are distinct.
+DEVIATIONS = 3.0
 FAINT_SPOTS, FAINT_SHARE = 1.7, 0.08
 DISTINCT_SPOTS, DISTINCT_SHARE = 0.5, 0.03
 # In spots: what it takes to believe in a line beyond an empty one.
 EMPTY_LINE_COST = 0.25
+# A line that should hold this many spots is not empty by chance.
+WELL_FILLED = 6
 
 
 def trim(chart: Chart, blocks: Blocks, limit: Counts) -> Blocks:
@@ -74,8 +77,7 @@ def _narrower(chart: Chart, blocks: Blocks, mesh: Mesh) -> Blocks:
 
 def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     """The spots beyond doubt in each column (`axis` 0) or row (1), margins included."""
-    contrast = chart.spots.contrast
-    distinct = contrast[mesh.spot] > DISTINCT * np.median(contrast[chart.spots.support > ANCHOR])
+    distinct = chart.spots.distinct[mesh.spot]
     # Each becomes (lines, blocks, the line's cells within the block).
     occupancy, clear, between = (
         np.moveaxis(values, 2 - axis, 0)[..., mesh.inner[1 + axis]]
@@ -108,31 +110,32 @@ def _printed(excess: Floats, limit: int | None) -> range:
     return range(start, stop)
 
 
-def pad(chart: Chart, blocks: Blocks, masks: NDArray[np.bool_], image: tuple[int, ...]) -> Blocks:
+def pad(fit: Fit, masks: NDArray[np.bool_], image: tuple[int, ...]) -> Fit:
     """Extend blocks that were cut to their visible lines to the full shape of `masks`.
 
     The masks' empty positions decide where the lines lie in that shape, then the edges of the
     (H, W) image. Where neither does, the empty lines are the last.
     """
-    mesh = bend(chart, blocks)
-    columns, rows = blocks.size
-    windows = np.lib.stride_tricks.sliding_window_view(masks, (rows, columns), axis=(1, 2))
-    named = np.einsum("bvurc,brc->vu", windows, mesh.occupancy)
-    options = [blocks.recut((-u, -v), masks) for u, v in _best_shifts(named)]
+    named = overlaps(masks, bend(fit.chart, fit.blocks).occupancy).sum(axis=0)
+    options = [fit.blocks.recut((-u, -v), masks) for u, v in _best_shifts(named)]
     chosen = next((option for option in options if _in_view(option, image)), options[0])
-    if chosen is options[0]:
-        return chosen
-    # An image cut off through the array would look the same.
-    return replace(chosen, confidence=chosen.confidence / 2)
+    if chosen is not options[0]:
+        # An image cut off through the array would look the same.
+        chosen = replace(chosen, confidence=chosen.confidence / 2)
+    return Fit(fit.chart, chosen)
 
 
 def slide_to_names(chart: Chart, blocks: Blocks) -> Blocks:
     """Shift all blocks by the whole cells that put most spots on printed positions."""
-    occupancy = bend(chart, blocks, (MARGIN, MARGIN)).occupancy
-    windows = np.lib.stride_tricks.sliding_window_view(occupancy, blocks.masks.shape[1:], (1, 2))
-    named = np.einsum("bvurc,brc->vu", windows, blocks.masks)
+    named = overlaps(bend(chart, blocks, (MARGIN, MARGIN)).occupancy, blocks.masks).sum(axis=0)
     u, v = _best_shifts(named[::-1, ::-1])[0]
     return blocks.recut((MARGIN - u, MARGIN - v), blocks.masks)
+
+
+def overlaps(large: NDArray[Any], small: NDArray[Any]) -> Floats:
+    """(blocks, v, u) the product of two (blocks, rows, columns) arrays, summed at each shift."""
+    windows = np.lib.stride_tricks.sliding_window_view(large, small.shape[1:], (1, 2))
+    return np.asarray(np.einsum("bvurc,brc->bvu", windows, small))
 
 
 def _best_shifts(named: Floats) -> list[tuple[int, int]]:

@@ -5,7 +5,6 @@ lattice and a shape, so that each lends its evidence to the others.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +23,7 @@ from spotlane.microarray.gridding.seating import Chart
 from spotlane.microarray.gridding.sightings import ANCHOR, Sightings, sight_spots
 from spotlane.microarray.gridding.structure import OPEN, find_blocks
 from spotlane.microarray.gridding.survey import NO_GRID, SMALLEST_SIDE, survey
-from spotlane.microarray.gridding.verdict import block_confidence, inspect, is_an_array
+from spotlane.microarray.gridding.verdict import block_confidence, inspect, require_an_array
 from spotlane.microarray.layout import Layout
 from spotlane.microarray.settings import MicroarraySettings
 
@@ -45,7 +44,7 @@ def find_grid(image: Image, settings: MicroarraySettings, layout: Layout | None 
     if min(shape) < SMALLEST_SIDE:
         raise AnalysisError(NO_GRID)
     pyramid = Pyramid(image.pixels)
-    seen = survey(pyramid, SIGNS[settings.polarity])
+    seen = survey(pyramid, SIGNS[settings.polarity], _single_block(settings, layout))
     spots = sight_spots(pyramid, seen)
     lattice = choose_axes(spots.basis, spots.xy[spots.support > ANCHOR], spots.radius)
     _check_room(lattice, shape, settings, layout)
@@ -58,8 +57,7 @@ def find_grid(image: Image, settings: MicroarraySettings, layout: Layout | None 
         plan = Plan.of(layout, settings.blocks)
         fit, findings = fit_layout(spots, lattice, plan, settings.orientation, image)
         exists, numbers = plan.exists, np.array([block.number for block in layout.blocks])
-    if not is_an_array(fit, shape_given=bool(layout or settings.spots)):
-        raise AnalysisError(NO_GRID)
+    require_an_array(fit, shape_given=bool(layout or settings.spots))
 
     block, row, column = np.nonzero(exists)
     ceiling = min((finding.confidence for finding in findings), default=1.0)
@@ -74,6 +72,14 @@ def find_grid(image: Image, settings: MicroarraySettings, layout: Layout | None 
         warnings=tuple(finding.message for finding in findings),
     )
     return grid if settings.gridding == "slide" else regrid_blocks(image, grid, settings.gridding)
+
+
+def _single_block(settings: MicroarraySettings, layout: Layout | None) -> tuple[int, int] | None:
+    """The rows and columns, if they are known and the array may be one block."""
+    if layout is None:
+        return settings.spots if settings.blocks in (None, (1, 1)) else None
+    first, *others = layout.blocks
+    return None if others else (first.rows, first.columns)
 
 
 def _check_room(
@@ -95,13 +101,12 @@ def _fit_counts(
     spots: Sightings, lattice: Lattice, settings: MicroarraySettings, shape: tuple[int, ...]
 ) -> Fit:
     """Fit equal blocks, of the given number and shape if there are any."""
-    chart = Chart(spots, lattice)
     counts, limit = (pair[::-1] if pair else OPEN for pair in (settings.blocks, settings.spots))
-    fit = find_blocks(chart, lattice, [counts], limit)
+    fit = find_blocks(Chart(spots, lattice), lattice, [counts], limit)
     if settings.spots is None:
         return fit
     masks = np.ones((len(fit.blocks.origins), *settings.spots), bool)
-    return replace(fit, blocks=pad(chart, fit.blocks, masks, shape))
+    return pad(fit, masks, shape)
 
 
 def _deform(fit: Fit, exists: NDArray[np.bool_]) -> Floats:
@@ -113,6 +118,7 @@ def _deform(fit: Fit, exists: NDArray[np.bool_]) -> Floats:
     pitch = np.hypot(*spots.basis.T).min() / 2**spots.octave
     start = to_octave(xy[shows], spots.octave)
     moved = map_deformation(spots.omt, start, MAP_DEVIATION * pitch, MAP_REACH * pitch)
+    # From nothing for what is probably dirt (a weight of 1/4) to all for a probable spot (3/4).
     trust = np.clip(2 * spots.weight[spot[shows], None] - 0.5, 0, 1)
     xy[shows] += trust * (to_image(moved, spots.octave) - xy[shows])
     return xy

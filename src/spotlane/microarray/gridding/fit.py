@@ -10,6 +10,9 @@ from spotlane.microarray.gridding.deformation import Mesh, bend
 from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart
 
+# By how many deviations, and what share of the spots, dirt can favour one fit over another.
+CLEAR_ADVANTAGE, DIRT_SHARE = 1.5, 0.03
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -47,6 +50,10 @@ class Fit:
             owner[band[(uv[band, 0] > low[block, 0]) & (uv[band, 0] < high[block, 0])]] = block
         return owner
 
+    def line_spots(self, axis: int) -> Floats:
+        """The spots in each column (`axis` 0) or row (1), summed over the blocks."""
+        return np.asarray(self.occupancy.sum(axis=(0, 1 + axis)))
+
     @property
     def explained(self) -> float:
         """The share of the spots that have a place."""
@@ -59,4 +66,5 @@ class Fit:
 
     def beats(self, other: "Fit") -> bool:
         """Whether this places so many more spots that dirt cannot account for it."""
-        return self.advantage(other) > 1.5 and self.explained > other.explained + 0.03
+        gain = self.explained - other.explained
+        return self.advantage(other) > CLEAR_ADVANTAGE and gain > DIRT_SHARE

@@ -13,6 +13,12 @@ from spotlane.microarray.settings import Orientation
 ORIENTATIONS: tuple[str, ...] = get_args(Orientation)
 # Rows and columns meet within about 20 degrees of a right angle.
 LARGEST_COSINE = 0.35
+# Up to this ratio of its sides, a rectangle with a point in its middle is a checkerboard's.
+NEARLY_SQUARE = 1.25
+# What tilt and skew count against a frame, beside the log of its box: enough to settle a tie.
+TILT_COST, SKEW_COST = 0.25, 0.5
+# As a share of the pitch: how far a few lines' spots can misstate the step from one to the next.
+STEP_BIAS = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +48,14 @@ class Lattice:
     def restaggered(self) -> "Lattice":
         """The same lattice, starting from a row of the other kind."""
         return replace(self, stagger=(0.0 - self.stagger[0], 0.0 - self.stagger[1]))
+
+    def squared(self, axis: int) -> "Lattice | None":
+        """The square lattice on the other axis's step, or None if this one is clearly not it."""
+        x, y = kept = self.steps[1 - axis]
+        steps = self.steps.copy()
+        steps[axis] = np.sign(steps[axis] @ (-y, x)) * np.array([-y, x])
+        near = np.hypot(*(steps - self.steps)[axis]) < STEP_BIAS * np.hypot(*kept)
+        return Lattice(steps) if near and not any(self.stagger) else None
 
     def oriented(self, orientation: str) -> "Lattice":
         """The frame in which a slide that lies so in the image counts its rows and columns."""
@@ -79,9 +93,9 @@ def _upright(steps: Floats) -> Floats:
 def _centred_frames(rectangle: Floats, radius: float) -> list[Lattice]:
     """How to count a lattice of `rectangle`s with a point in the middle of each."""
     width, height = np.hypot(*rectangle.T)
-    if 0.8 < width / height < 1.25 and min(width, height) > 4 * radius:
+    if 1 / NEARLY_SQUARE < width / height < NEARLY_SQUARE and min(width, height) > 4 * radius:
         return [Lattice(rectangle / 2)]
-    if width < 1.25 * height:
+    if width < NEARLY_SQUARE * height:
         return [Lattice(rectangle / [[1], [2]], (0.5, 0.0))]
     return [Lattice(rectangle / [[2], [1]], (0.0, 0.5))]
 
@@ -93,4 +107,4 @@ def _awkwardness(frame: Lattice, spots: Floats) -> float:
     low, high = np.quantile(frame.to_cells(spots), [0.005, 0.995], axis=0)
     area = np.prod(high - low + 1) * abs(np.linalg.det(frame.steps))
     tilt = abs(along[1]) + abs(down[0])
-    return float(np.log(area) + 0.25 * tilt + 0.5 * skew + 10 * (skew > LARGEST_COSINE))
+    return float(np.log(area) + TILT_COST * tilt + SKEW_COST * skew + 10 * (skew > LARGEST_COSINE))

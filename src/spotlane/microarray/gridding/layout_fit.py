@@ -21,15 +21,25 @@ from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
 from spotlane.microarray.gridding.sightings import Sightings
 from spotlane.microarray.gridding.structure import find_blocks
-from spotlane.microarray.gridding.verdict import Finding, inspect, showing_lines
+from spotlane.microarray.gridding.verdict import (
+    NEEDS_A_LOOK,
+    UNSURE,
+    Finding,
+    inspect,
+    showing_lines,
+)
 from spotlane.microarray.layout import Layout
 
 # How far the pitches found may differ from the layout's, as a share of them.
 PITCH_TOLERANCE = 0.12
 # In deviations: another orientation's advantage that raises a doubt, and that settles the matter.
 SUSPECT, CERTAIN = 0.85, 2.7
-# Buffer spots glow a little. A spot counts as lit from this share of the typical contrast.
-LIT = 0.3
+# Empty positions that hold spots: how many, and how often beside the printed ones, to put a layout
+# in doubt, and to show that it is another slide's.
+DOUBTFUL_COUNT, DOUBTFUL_RATE = 3, 0.25
+WRONG_COUNT, WRONG_RATE = 6, 0.6
+# Dark lines can make the lattice seem up to this many times as coarse as the layout's.
+COARSEST = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +125,7 @@ def fit_layout(
                 )
             if _unnamed(rival) < _unnamed(fit) / 2:
                 findings.append(
-                    Finding(f"The spots fit the layout a little better as {name}.", 0.5)
+                    Finding(f"The spots fit the layout a little better as {name}.", UNSURE)
                 )
     if fit is None or misfits:
         raise AnalysisError(f"The layout seems to belong to another slide. {misfits[0]}")
@@ -146,8 +156,8 @@ def _attempt(spots: Sightings, lattice: Lattice, plan: Plan, image: Image) -> Fi
     chart, fits = Chart(spots, conformed), []
     if plan.arrangements:
         _, rows, columns = plan.printed.shape
-        shown = find_blocks(chart, conformed, plan.arrangements, (columns, rows)).blocks
-        fits.append(Fit(chart, pad(chart, shown, plan.printed, image.pixels.shape[1:])))
+        shown = find_blocks(chart, conformed, plan.arrangements, (columns, rows))
+        fits.append(pad(shown, plan.printed, image.pixels.shape[1:]))
     if plan.origins is not None and (len(plan.origins) > 1 or not plan.printed.all()):
         origins = plan.origins + _translation(chart, plan.origins, plan.printed)
         blocks = seat(chart, Blocks.nominal(conformed, origins, plan.printed))
@@ -169,7 +179,7 @@ def _conform(lattice: Lattice, plan: Plan, pixel_size: float | None) -> Lattice 
             Lattice(lattice.steps / np.maximum(np.rint(steps * scale), 1)[:, None])
             for scale in [*scales, 1 / steps.min()]
             if np.abs(steps * scale - np.rint(steps * scale)).max() < PITCH_TOLERANCE
-            and steps.max() * scale < 4.5
+            and round(steps.max() * scale) <= COARSEST
         ]
     for option in options:
         across, down = np.hypot(*option.steps.T) / plan.pitch
@@ -209,19 +219,18 @@ def _unnamed(fit: Fit) -> float:
 
 def _lit(fit: Fit) -> Floats:
     """(blocks, rows, columns) the occupancy of the cells whose spots are not faint."""
-    contrast = fit.chart.spots.contrast
-    typical = np.median(contrast[fit.chart.spots.support > 0.4])
-    return np.asarray(fit.occupancy * (contrast[fit.mesh.spot[fit.mesh.inner]] > LIT * typical))
+    return np.asarray(fit.occupancy * fit.chart.spots.distinct[fit.mesh.spot[fit.mesh.inner]])
 
 
 def _contradictions(fit: Fit, plan: Plan, image: Image) -> Iterator[Finding]:
     """What the layout says that the image denies."""
     lit, empty = _lit(fit), plan.exists & ~plan.printed
-    if (count := lit[empty].sum()) > 3 and lit[empty].mean() > 0.25 * lit[plan.printed].mean():
+    count, by_chance = lit[empty].sum(), empty.sum() * lit[plan.printed].mean()
+    if count > max(DOUBTFUL_COUNT, DOUBTFUL_RATE * by_chance):
         message = f"About {count:.0f} of its {empty.sum()} empty positions hold spots."
-        as_often = count > 6 and lit[empty].mean() > 0.6 * lit[plan.printed].mean()
+        wrong = count > max(WRONG_COUNT, WRONG_RATE * by_chance)
         yield Finding(
-            f"The layout is in doubt. {message}" if not as_often else message, 0.6, as_often
+            message if wrong else f"The layout is in doubt. {message}", NEEDS_A_LOOK, wrong
         )
     if plan.origins is None or plan.pitch is None:
         return
@@ -237,5 +246,5 @@ def _contradictions(fit: Fit, plan: Plan, image: Image) -> Iterator[Finding]:
             yield Finding(
                 f"The spots are {pitch:.0f} um apart, but {plan.pitch[0]:.0f} um in the layout. "
                 "Check the layout, or give the right --pixel-size.",
-                0.6,
+                NEEDS_A_LOOK,
             )

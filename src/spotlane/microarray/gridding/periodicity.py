@@ -17,6 +17,7 @@ from scipy.spatial import cKDTree
 from spotlane.microarray.gridding.candidates import Candidates
 from spotlane.microarray.gridding.pyramid import Floats
 
+# Of each point, the steps to this many others are used: the ring round it in a square lattice.
 NEIGHBOURS = 8
 # Enough points to fix two vectors well; more only cost time.
 SAMPLED_POINTS = 300
@@ -30,8 +31,8 @@ LARGEST_ASPECT = 3.2
 LARGEST_SCATTER = 0.13
 # Against a lattice that is neither square nor hexagonal: there are many such to choose from.
 UNUSUAL_LOG_ODDS = -4.0
-FREQUENT_STEPS = 6
-REFINED_BASES = 3
+# How many of the commonest steps are paired into bases, and how many of those are fitted in full.
+FREQUENT_STEPS, REFINED_BASES = 6, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,11 @@ class Periodicity:
 
     Attributes:
         basis: (2, 2) in pixels.
-        scatter: The deviation of a step between neighbours from the lattice, in pixels.
         evidence: The log likelihood ratio against scattered points.
         members: (n,) the weight of each point among those that lie on the lattice.
     """
 
     basis: Floats
-    scatter: float
     evidence: float
     members: Floats
 
@@ -75,9 +74,7 @@ def find_periodicity(points: Candidates, radius: float) -> Periodicity | None:
         touch = fits[np.hypot(*steps.T) < 1.2 * pitch].sum() > 0.05 * fits.sum()
         possible = scatter < LARGEST_SCATTER * pitch and (touch or pitch > TOUCHING * radius)
         if possible and (best is None or evidence > best.evidence):
-            best = Periodicity(
-                basis, scatter, evidence, np.bincount(first, fits, count).astype(float)
-            )
+            best = Periodicity(basis, evidence, np.bincount(first, fits, count).astype(float))
     return best
 
 

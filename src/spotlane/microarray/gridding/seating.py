@@ -18,6 +18,7 @@ from spotlane.microarray.gridding.sightings import Sightings
 SAMPLES = 6  # of the chart, per cell; even, so that staggered rows fall on samples
 # In cells: how far a spot strays from its place, and a block from where its neighbours put it.
 SPOT_SCATTER, BLOCK_SCATTER = 0.17, 0.4
+# In cells: the farthest that a block is looked for from its nominal place.
 LONGEST_REACH = 5.0
 # The degrees of freedom of the blocks' scatter.
 TAILS = 8

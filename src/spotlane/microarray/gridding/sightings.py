@@ -5,6 +5,7 @@ given roundness and contrast are trusted as far as they keep to their neighbours
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -27,8 +28,11 @@ CHANCE = 2 * np.pi * TOLERANCE**2
 ANCHOR = 0.4
 # Below this share of the typical contrast lie the ghosts that a camera makes of bright spots.
 FAINTEST = 0.01
+# Tails, ghosts and the glow of buffer spots stay below this share of the typical contrast.
+DISTINCT = 0.3
 # Enough spots to fix the basis and the radius.
 SAMPLE = 300
+# Candidates in one bin of roundness and of log contrast are taken to be of one kind.
 ROUNDNESS_BINS, CONTRAST_BINS, BINS_PER_DOUBLING = 6, 33, 2
 
 
@@ -56,6 +60,11 @@ class Sightings:
     elongation: float
     omt: Plane
     octave: int
+
+    @cached_property
+    def distinct(self) -> NDArray[np.bool_]:
+        """(n,) True for those that are not faint beside the typical spot."""
+        return self.contrast > DISTINCT * float(np.median(self.contrast[self.support > ANCHOR]))
 
 
 def sight_spots(pyramid: Pyramid, spots: Survey) -> Sightings:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from spotlane.microarray.gridding.arrangement import SEVERAL, Counts, arrange
-from spotlane.microarray.gridding.extent import line_excess, trim
+from spotlane.microarray.gridding.extent import WELL_FILLED, line_excess, trim
 from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.lattice import Lattice
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
@@ -23,6 +23,8 @@ WELL_EXPLAINED, POORLY_EXPLAINED = 0.95, 0.85
 NARROWEST_GAP = 0.6
 # In cells: what blocks that abut can seem to overlap by.
 OVERLAP = 0.2
+# Up to this many lines are too few to measure the step between them.
+FEW_LINES = 5
 
 
 def find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit: Counts) -> Fit:
@@ -32,15 +34,37 @@ def find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit:
         counts: The possible numbers of blocks (across, down); None leaves one open.
         limit: A block's columns and rows, where known.
     """
+    fit = _find_blocks(chart, lattice, counts, limit)
+    # The outer lines of a part-filled block seem to lean away from their neighbours. Carried on
+    # through its empty lines that error adds up, so the well-measured axis stands in for the other.
+    for axis, size in enumerate(limit):
+        across, along = _filled_lines(fit, axis), _filled_lines(fit, 1 - axis)
+        part_filled = size and across <= min(FEW_LINES, size / 2, along / 2)
+        if part_filled and (square := lattice.squared(axis)):
+            rival = _find_blocks(Chart(chart.spots, square), square, counts, limit)
+            return fit if fit.beats(rival) else rival
+    return fit
+
+
+def _filled_lines(fit: Fit, axis: int) -> float:
+    """The number of full columns (`axis` 0) or rows (1) that the spots amount to."""
+    spots = fit.line_spots(axis)
+    return float(spots.sum() ** 2 / (spots @ spots + 1))
+
+
+def _find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit: Counts) -> Fit:
     best, found = _divide(chart, lattice, counts, limit)
     for axis in (0, 1) if counts == [OPEN] else ():
         for count in _rival_counts(best, found, axis, limit):
             rival, number = _divide(chart, lattice, [_with(found, axis, count)], limit)
-            parted = count != 1 and _are_parted(rival.blocks, number, axis) and rival.beats(best)
+            better = rival.beats(best) or _is_leaner(rival, best)
+            parted = count != 1 and _are_parted(rival.blocks, number, axis) and better
             if parted or (count == 1 and not best.beats(rival)):
                 best, found = rival, number
                 break
-    best = _best_shift(_without_overlap(best, found, limit))
+    best = _best_shift(best)
+    if counts == [OPEN] and any(_straddles_a_gap(best, found, axis) for axis in (0, 1)):
+        best = replace(best, blocks=replace(best.blocks, confidence=best.blocks.confidence / 2))
     if best.explained < WELL_EXPLAINED and (OPEN in counts or (1, 1) in counts):
         block = uneven_block(chart, lattice, limit)
         if block is not None and (rival := replace(best, blocks=block)).beats(best):
@@ -55,14 +79,16 @@ def _divide(
     origins = plan.centres.reshape(-1, 2) - (np.array(plan.size) - 1) / 2
     masks = np.ones((len(origins), plan.size[1], plan.size[0]), bool)
     blocks = trim(chart, Blocks.nominal(lattice, origins, masks), limit)
-    return Fit(chart, blocks), (plan.centres.shape[1], plan.centres.shape[0])
+    found = plan.centres.shape[1], plan.centres.shape[0]
+    return _without_overlap(Fit(chart, blocks), found, limit), found
 
 
 def _rival_counts(fit: Fit, counts: tuple[int, int], axis: int, limit: Counts) -> Iterator[int]:
     """Other numbers of blocks along an axis that are worth seating."""
     count = counts[axis]
     if count == 1:
-        yield from [SEVERAL] * (fit.explained < WELL_EXPLAINED)
+        if fit.explained < WELL_EXPLAINED or (not limit[axis] and _has_gap(fit, axis)):
+            yield SEVERAL
         return
     if limit[axis]:
         return
@@ -72,6 +98,27 @@ def _rival_counts(fit: Fit, counts: tuple[int, int], axis: int, limit: Counts) -
     # Blocks that nearly touch can pass for one, which then fits only half of its spots.
     if fit.explained < POORLY_EXPLAINED:
         yield from (count * parts for parts in (2, 3, 4) if fit.blocks.size[axis] >= 2 * parts)
+
+
+def _has_gap(fit: Fit, axis: int) -> bool:
+    """Whether a line inside well-filled blocks is empty, as between blocks that are in step."""
+    spots = fit.line_spots(axis)
+    return bool(np.median(spots) > WELL_FILLED and spots[1:-1].min(initial=1) < 1)
+
+
+def _straddles_a_gap(fit: Fit, counts: tuple[int, int], axis: int) -> bool:
+    """Whether blocks abut while the slide's gaps run through them, as when --spots is wrong."""
+    if counts[axis] == 1 or _gap(fit.blocks, counts, axis) > NARROWEST_GAP:
+        return False
+    spots = fit.occupancy.sum(axis=1 + axis)
+    full = spots > WELL_FILLED
+    before, after = np.cumsum(full, axis=1), np.cumsum(full[:, ::-1], axis=1)[:, ::-1]
+    return bool(((spots < 1) & (before > 0) & (after > 0)).any())
+
+
+def _is_leaner(fit: Fit, other: Fit) -> bool:
+    """Whether a fit places the same spots as another does, on fewer positions."""
+    return fit.occupancy.size < other.occupancy.size and other.advantage(fit) < 1
 
 
 def _best_shift(fit: Fit) -> Fit:

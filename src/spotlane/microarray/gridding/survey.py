@@ -4,14 +4,16 @@ The transform is tried at every size, for bright and for dark spots. The right c
 whose peaks lie on a lattice: dust, lettering and barcodes are round at some size, but not regular.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
 from spotlane.errors import AnalysisError
 from spotlane.microarray.gridding.candidates import Candidates, find_candidates
+from spotlane.microarray.gridding.corners import find_corners
 from spotlane.microarray.gridding.omt import ANNULUS, match_annulus, unit_gradient
 from spotlane.microarray.gridding.periodicity import Periodicity, find_periodicity
 from spotlane.microarray.gridding.pyramid import Floats, Pyramid
@@ -22,7 +24,12 @@ RADII = (2.4, 3.4)
 SMALLEST_SIDE, WINDOW = 14, 512
 # Dirt and noise reach a log likelihood ratio of about 10; a clean 3 x 3 array gives 25.
 LEAST_EVIDENCE = 13.0
+# Three points lie on some lattice whatever they are, so it takes a few more to show one.
 FEWEST_SPOTS = 5
+# Prominent candidates have this share of the contrast of the few strongest. They get a trial of
+# their own if they are no more than the second share of all.
+PROMINENT, MOST_PROMINENT = 0.4, 0.7
+# The least weight of a candidate that the survey looks at.
 ROUND_ENOUGH = 0.3
 
 NO_GRID = (
@@ -71,22 +78,40 @@ class _Trial:
         return float(np.average(self.points.contrast, weights=self.fit.members))
 
 
-def survey(pyramid: Pyramid, signs: tuple[int, ...] = (1, -1)) -> Survey:
-    """Find the spots among the polarities in `signs`; AnalysisError if nothing is regular."""
+def survey(pyramid: Pyramid, signs: tuple[int, ...], block: tuple[int, int] | None) -> Survey:
+    """Find the spots among the polarities in `signs`; AnalysisError if nothing is regular.
+
+    `block` gives the rows and columns, if the array is known to be a single block.
+    """
     # Only if the windows show nothing is it worth looking at every pixel.
-    trials = list(_trials(pyramid, signs, WINDOW))
+    trials = list(_trials(pyramid, signs, WINDOW, _convincing_period))
     if not trials and np.prod(pyramid.shape) > WINDOW**2:
-        trials = list(_trials(pyramid, signs, 4 * WINDOW))
-    if not trials:
+        trials = list(_trials(pyramid, signs, 4 * WINDOW, _convincing_period))
+    if trials:
+        best = _choose(trials)
+    elif block and (
+        marked := list(_trials(pyramid, signs, WINDOW, partial(find_corners, shape=block)))
+    ):
+        best = max(marked, key=lambda trial: trial.fit.evidence)
+    else:
         raise AnalysisError(NO_GRID)
-    best = _choose(trials)
     members = best.points.take(best.fit.members > 0.5 * np.quantile(best.fit.members, 0.99))
     contrast = float(np.median(members.contrast))
     return Survey(best.sign, best.octave, best.radius, best.fit.basis * 2**best.octave, contrast)
 
 
-def _trials(pyramid: Pyramid, signs: tuple[int, ...], window: int) -> Iterator[_Trial]:
-    """Every convincing lattice, from the coarsest octave to the finest."""
+def _convincing_period(points: Candidates, radius: float) -> Periodicity | None:
+    fit = find_periodicity(points, radius)
+    return fit if fit is not None and fit.evidence > LEAST_EVIDENCE else None
+
+
+def _trials(
+    pyramid: Pyramid,
+    signs: tuple[int, ...],
+    window: int,
+    search: Callable[[Candidates, float], Periodicity | None],
+) -> Iterator[_Trial]:
+    """Every lattice that `search` finds, from the coarsest octave to the finest."""
     octaves = [k for k in range(16) if min(pyramid.octave_shape(k)) >= SMALLEST_SIDE]
     seen: list[Candidates] = []
     for octave in reversed(octaves):
@@ -101,8 +126,7 @@ def _trials(pyramid: Pyramid, signs: tuple[int, ...], window: int) -> Iterator[_
                 found.xy[:] += (columns.start, rows.start)
                 seen.append(found)
                 for points in _selections(found):
-                    fit = find_periodicity(points, radius)
-                    if fit is not None and fit.evidence > LEAST_EVIDENCE:
+                    if fit := search(points, radius):
                         yield _Trial(octave, radius, sign, points, fit, float(coverage))
 
 
@@ -129,8 +153,8 @@ def _selections(found: Candidates) -> Iterator[Candidates]:
     if len(found.xy) < FEWEST_SPOTS:
         return
     yield found
-    prominent = found.contrast > 0.4 * np.sort(found.contrast)[-FEWEST_SPOTS]
-    if prominent.mean() < 0.7:
+    prominent = found.contrast > PROMINENT * np.sort(found.contrast)[-FEWEST_SPOTS]
+    if prominent.mean() < MOST_PROMINENT:
         yield found.take(prominent)
 
 

@@ -17,6 +17,7 @@ from spotlane.microarray.gridding.seating import Blocks, Chart
 SAMPLES = 20  # of the projection, per cell
 # In cells: the scatter of spots about their line, and the least distance between lines.
 SCATTER, CLOSEST_LINES = 0.12, 0.75
+# One well-supported spot makes a line: a membrane may have no more in it.
 LEAST_SUPPORT = 0.55
 # Freely placed lines can fit anything, so they are tried only on arrays as small as membranes are.
 MOST_LINES = 48

@@ -6,22 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.microarray.gridding.extent import line_excess
-from spotlane.microarray.gridding.fit import Fit
+from spotlane.errors import AnalysisError
+from spotlane.microarray.gridding.deformation import HELD
+from spotlane.microarray.gridding.extent import WELL_FILLED, line_excess, overlaps
+from spotlane.microarray.gridding.fit import DIRT_SHARE, Fit
 from spotlane.microarray.gridding.periodicity import is_usual
 from spotlane.microarray.gridding.pyramid import Floats
+from spotlane.microarray.gridding.survey import NO_GRID
 
 LINES = ("column", "row")
 # In a block that is seated right, no more than this share of the spots lies between its cells.
 STRAY_SHARE = 0.25
-# Spots outside every block are worth a word from this many on, and a doubt from this share.
-FEW_SPOTS, LARGE_SHARE = 3.5, 0.2
+# From this many on, spots outside every block are worth a word at the first share, and a doubt at
+# the second.
+FEW_SPOTS, NOTABLE_SHARE, LARGE_SHARE = 3.5, 0.05, 0.2
 # Spots enough to show that a block, or its first row or column, is there.
 ENOUGH_SPOTS = 1.5
-# A line that should hold this many spots is not empty by chance.
-WELL_FILLED = 6
+# What a finding leaves of the confidence: the grid is likelier wrong than right, as likely, or
+# probably right but in need of a look. Each of the three makes every block doubtful.
+LIKELY_WRONG, UNSURE, NEEDS_A_LOOK = 0.3, 0.5, 0.7
 # Printed spots are seldom more than 1.3 times as long as wide, or 0.04 cells off their lines.
 SMEARED, LOOSE = 1.5, 0.075
+# A gel's bands are at least this oval and this far off their lines. So are the spots of a worn pin,
+# but nearly all of those have a place: the first share on a usual lattice, the second on any other.
+OVAL, SLACK = 1.08, 0.035
+PLACED_ON_USUAL, PLACED_ON_UNUSUAL = 0.9, 0.97
 
 
 @dataclass(frozen=True)
@@ -54,9 +63,7 @@ def block_confidence(fit: Fit) -> Floats:
 
 def _gain_by_shifting(fit: Fit) -> Floats:
     """(blocks,) how many spots, beyond one, a block would win by moving a whole row or column."""
-    occupancy, masks = fit.mesh.occupancy, fit.blocks.masks
-    windows = np.lib.stride_tricks.sliding_window_view(occupancy, masks.shape[1:], (1, 2))
-    held = np.einsum("bvurc,brc->bvu", windows, masks)
+    held = overlaps(fit.mesh.occupancy, fit.blocks.masks)
     return np.asarray(held.max(axis=(1, 2)) - held[:, 1, 1] - 1)
 
 
@@ -64,26 +71,44 @@ def inspect(fit: Fit, image: tuple[int, ...], shape_given: bool) -> list[Finding
     """What speaks against a grid as a whole, in an image of (H, W) pixels."""
     findings = [*_spots_left_out(fit), *_out_of_view(fit, image), *_dark_lines(fit, shape_given)]
     if fit.chart.spots.elongation > SMEARED:
-        findings.append(Finding("The spots are smeared, so their centres are uncertain.", 0.6))
+        findings.append(
+            Finding("The spots are smeared, so their centres are uncertain.", NEEDS_A_LOOK)
+        )
     if _scatter(fit) > LOOSE:
-        findings.append(Finding("The spots keep only loosely to rows and columns.", 0.6))
+        findings.append(Finding("The spots keep only loosely to rows and columns.", NEEDS_A_LOOK))
+    if _is_like_a_gel(fit):
+        findings.append(Finding("The spots look like a gel's bands. Check the image.", UNSURE))
     if fit.blocks.spacing is not None:
         findings.append(_uneven_lines(fit, shape_given))
     return findings
 
 
-def is_an_array(fit: Fit, shape_given: bool) -> bool:
-    """Whether a fit shows more than a coincidence, or than the lanes and bands of a gel."""
-    spots = fit.chart.spots
-    bands = spots.elongation > SMEARED or _scatter(fit) > LOOSE
-    return bool(
-        fit.placed.sum() >= FEW_SPOTS and (shape_given or is_usual(spots.basis) or not bands)
-    )
+def require_an_array(fit: Fit, shape_given: bool) -> None:
+    """Raise AnalysisError if a fit shows only a coincidence, or the lanes and bands of a gel."""
+    if fit.placed.sum() < FEW_SPOTS:
+        raise AnalysisError(NO_GRID)
+    if not shape_given and _is_like_a_gel(fit):
+        raise AnalysisError(
+            "No grid of spots was found in the image, only marks like a gel's bands. "
+            "Use `spotlane gel` for a gel, or give --spots if this is an array."
+        )
+
+
+def _is_like_a_gel(fit: Fit) -> bool:
+    """Lanes are evenly spaced and their bands line up, but less well than any print does."""
+    elongation, scatter = fit.chart.spots.elongation, _scatter(fit)
+    if elongation > SMEARED and min(fit.blocks.size) == 1:
+        return True
+    like_bands = elongation > OVAL and scatter > SLACK
+    if is_usual(fit.chart.spots.basis):
+        return like_bands and (scatter > LOOSE or fit.explained < PLACED_ON_USUAL)
+    ragged = elongation > SMEARED or scatter > LOOSE
+    return ragged or (like_bands and fit.explained < PLACED_ON_UNUSUAL)
 
 
 def _scatter(fit: Fit) -> float:
     """The spots' median distance from their lines, in cells, along the worse axis."""
-    held = fit.occupancy > 0.2
+    held = fit.occupancy > HELD
     miss = fit.chart.uv[fit.mesh.spot[fit.mesh.inner][held]] - fit.mesh.uv[fit.mesh.inner][held]
     return float(np.median(np.abs(miss), axis=0).max()) if held.any() else np.inf
 
@@ -97,25 +122,27 @@ def _spots_left_out(fit: Fit) -> Iterator[Finding]:
     support = fit.chart.spots.support
     for axis, line in enumerate(LINES):
         beside = line_excess(fit.chart, fit.mesh, axis)[[0, -1]].max()
-        if beside > max(1, 0.2 * np.median(fit.occupancy.sum(axis=(0, 1 + axis)))):
-            yield Finding(f"The blocks have more {line}s than were given.", 0.3, misfit=True)
+        if beside > max(1, LARGE_SHARE * np.median(fit.line_spots(axis))):
+            yield Finding(
+                f"The blocks have more {line}s than were given.", LIKELY_WRONG, misfit=True
+            )
             return
     outside = support[(fit.owner < 0) & (support > 0.5)].sum()
     share = outside / support.sum()
-    whole_block = share > max(0.5 / len(fit.blocks.origins), 0.03)
+    whole_block = share > max(0.5 / len(fit.blocks.origins), DIRT_SHARE)
     if outside > FEW_SPOTS and (share > LARGE_SHARE or whole_block):
-        yield Finding(f"About {outside:.0f} spots lie outside the grid.", 0.5, misfit=True)
-    elif outside > FEW_SPOTS and share > 0.05:
+        yield Finding(f"About {outside:.0f} spots lie outside the grid.", UNSURE, misfit=True)
+    elif outside > FEW_SPOTS and share > NOTABLE_SHARE:
         yield Finding(f"About {outside:.0f} spots lie outside the grid and were not measured.")
     if np.mean(block_confidence(fit) < 0.5) > 0.5:
-        yield Finding("Most blocks do not fit the spots under them.", 0.5, misfit=True)
+        yield Finding("Most blocks do not fit the spots under them.", UNSURE, misfit=True)
 
 
 def _out_of_view(fit: Fit, image: tuple[int, ...]) -> Iterator[Finding]:
     xy = fit.blocks.lattice.to_pixels(fit.mesh.uv[fit.mesh.inner][fit.blocks.masks])
     beyond = ((xy < -0.5) | (xy > np.array(image[::-1]) - 0.5)).any(axis=1).mean()
     if beyond > LARGE_SHARE:
-        yield Finding(f"{beyond:.0%} of the positions lie outside the image.", 0.5, misfit=True)
+        yield Finding(f"{beyond:.0%} of the positions lie outside the image.", UNSURE, misfit=True)
 
 
 def _dark_lines(fit: Fit, shape_given: bool) -> Iterator[Finding]:
@@ -125,11 +152,13 @@ def _dark_lines(fit: Fit, shape_given: bool) -> Iterator[Finding]:
         showing = np.flatnonzero(showing_lines(fit, axis))
         printed = np.flatnonzero(fit.blocks.masks.any(axis=(0, 1 + axis)))
         if not len(showing):
-            yield Finding("Too few spots show to place the grid with certainty.", 0.5, misfit=True)
+            yield Finding(
+                "Too few spots show to place the grid with certainty.", UNSURE, misfit=True
+            )
             return
         dark = max(showing[0] - printed[0], 0) + max(printed[-1] - showing[-1], 0)
         seen.append(1 - dark / (np.ptp(printed) + 1))
-        first = fit.occupancy.sum(axis=(0, 1 + axis))[showing[0]]
+        first, last = fit.line_spots(axis)[showing[[0, -1]]]
         if dark and shape_given:
             yield Finding(
                 f"{dark} of the {fit.blocks.size[axis]} {line}s show no spot in any block. Where "
@@ -141,11 +170,19 @@ def _dark_lines(fit: Fit, shape_given: bool) -> Iterator[Finding]:
                 "blocks, give --blocks."
             )
         if _starts_late(fit, axis, showing[0]):
-            yield Finding(f"Some blocks show no first {line}, so they may be misplaced.", 0.6)
+            yield Finding(
+                f"Some blocks show no first {line}, so they may be misplaced.", NEEDS_A_LOOK
+            )
         if first < ENOUGH_SPOTS and (dark or not shape_given):
-            yield Finding(f"The numbering of the {line}s rests on a single spot.", 0.7)
+            yield Finding(f"The numbering of the {line}s rests on a single spot.", NEEDS_A_LOOK)
+        elif last < ENOUGH_SPOTS and not shape_given:
+            yield Finding(
+                f"The last {line} rests on a single spot, which may be dirt.", NEEDS_A_LOOK
+            )
     if max(seen) <= 0.6:
-        yield Finding("So few rows and columns show that others may lie between them.", 0.6)
+        yield Finding(
+            "So few rows and columns show that others may lie between them.", NEEDS_A_LOOK
+        )
 
 
 def _starts_late(fit: Fit, axis: int, first: int) -> bool:
@@ -162,4 +199,6 @@ def _uneven_lines(fit: Fit, shape_given: bool) -> Finding:
     settled = all(
         lines[[0, -1]].all() and lines.mean() >= (0.75 if shape_given else 1) for lines in showing
     )
-    return Finding(message) if settled else Finding(f"{message} Check their numbering.", 0.7)
+    return (
+        Finding(message) if settled else Finding(f"{message} Check their numbering.", NEEDS_A_LOOK)
+    )
