@@ -87,7 +87,7 @@ def test_a_second_run_redoes_only_what_changed(root):
 
 
 def test_the_totals_follow_an_edit(root):
-    open_run(root / "out/B").with_edits([{"kind": "remove-lane", "lane": 5}]).save()
+    open_run(root / "out/B").with_edits([{"kind": "remove_lane", "lane": 5}]).save()
     assert batch.refresh(root / "out").summary["edits"][1] == 1
     assert pl.read_csv(root / "out/results.csv").filter(sample="B")["lane"].max() == 4
 

@@ -84,7 +84,7 @@ def test_tiles_have_every_pixel(client, lab):
     ("edit", "words"),
     [
         (None, "not valid"),
-        ({"kind": "set-lane"}, "not valid"),
+        ({"kind": "set_lane"}, "not valid"),
         ({"kind": "move_block", "block": 9}, "no block 9"),
         ({"kind": "move_block", "block": 1, "dx": "NaN"}, "not valid"),
     ],

@@ -62,7 +62,7 @@ def test_a_batch_closes_unused_samples_but_none_with_unsaved_edits(run_folder, m
     monkeypatch.setattr("spotlane.review.desk.KEPT_SAMPLES", 1)
     desk = Desk(run_folder("batch"))
     first = desk.session(1)
-    first.edit({"kind": "remove-lane", "lane": 1})
+    first.edit({"kind": "remove_lane", "lane": 1})
     second = desk.session(2)
     assert desk.unsaved() == ["first"]
     assert desk.session(1) is first
@@ -73,7 +73,7 @@ def test_the_totals_follow_a_sample_that_is_reviewed_on_its_own(run_folder):
     folder = run_folder("batch")
     before = pl.read_csv(folder / "signals.csv")
     session = Desk(batch.sample_folders(folder)["second"]).session(1)
-    session.edit({"kind": "remove-lane", "lane": 6})
+    session.edit({"kind": "remove_lane", "lane": 6})
     session.save()
     assert len(pl.read_csv(folder / "signals.csv")) == len(before) - 1
 

@@ -10,7 +10,7 @@ import tifffile
 from spotlane import AnalysisError, InputError, microarray, simulate
 from spotlane.runs import Job, open_run, run
 
-REMOVE_LANE = {"kind": "remove-lane", "lane": 2}
+REMOVE_LANE = {"kind": "remove_lane", "lane": 2}
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.beads.registration import Sightings
 from spotlane.imaging.robust import MAD_TO_SIGMA
 
@@ -39,8 +40,8 @@ class Arrivals:
     """
 
     batch: NDArray[np.int64]
-    stayed: NDArray[np.bool_]
-    certain: NDArray[np.bool_]
+    stayed: Mask
+    certain: Mask
     evidence: Evidence
 
 
@@ -69,7 +70,7 @@ def find_arrivals(sightings: Sightings) -> Arrivals:
     return Arrivals(first.astype(np.int64) + 1, stayed & ~sightings.hidden[-1], certain, evidence)
 
 
-def _from_brightness(signal: Evidence, detected: NDArray[np.bool_]) -> Evidence:
+def _from_brightness(signal: Evidence, detected: Mask) -> Evidence:
     """The log odds of a bead from each place's brightness, as a share of the bead's own.
 
     What an empty place looks like is learnt from the series, since an empty microwell is not blank.
@@ -88,14 +89,14 @@ def _from_brightness(signal: Evidence, detected: NDArray[np.bool_]) -> Evidence:
     return np.where(detected, np.maximum(evidence, 0), evidence)
 
 
-def _exposures(signal: Evidence, known: NDArray[np.bool_]) -> Evidence:
+def _exposures(signal: Evidence, known: Mask) -> Evidence:
     """Each picture's brightness over the last one's, from the beads that both show."""
     both = known & known[-1]
     ratios = [row[use] / signal[-1, use] for row, use in zip(signal, both, strict=True)]
     return np.array([np.median(ratio) if len(ratio) else np.nan for ratio in ratios], np.float32)
 
 
-def _density(levels: Evidence, examples: Evidence) -> NDArray[np.float64]:
+def _density(levels: Evidence, examples: Evidence) -> Floats:
     centre = np.median(examples)
     spread = max(MAD_TO_SIGMA * float(np.median(abs(examples - centre))), _LEAST_SPREAD)
     # Student's t with three degrees of freedom.

@@ -8,10 +8,10 @@ dragged down by the empty places, and a threshold against them would push faint 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Groups = NDArray[np.intp]
+from spotlane.arrays import Floats, Indices, Mask
+
+Groups = Indices
 
 # Each analyte's fit starts from its beads at these quantiles, and the likeliest outcome is kept.
 _STARTS = (0.5, 0.15, 0.85)
@@ -48,9 +48,9 @@ class Levels:
     spread: Floats
     weight: Floats
     likelihood: Floats
-    ambiguous: NDArray[np.bool_]
-    washed_off: NDArray[np.bool_]
-    outlier: NDArray[np.bool_]
+    ambiguous: Mask
+    washed_off: Mask
+    outlier: Mask
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class _Well:
 
     signal: Floats
     group: Groups
-    trusted: NDArray[np.bool_]
+    trusted: Mask
     noise: float
     washed: float = 0.1
     cv: float = 0.15
 
 
-def fit_levels(signal: Floats, group: Groups, noise: float, trusted: NDArray[np.bool_]) -> Levels:
+def fit_levels(signal: Floats, group: Groups, noise: float, trusted: Mask) -> Levels:
     """Fit n signals in groups numbered from 0, none of them empty.
 
     `noise` is the standard deviation of an empty place's signal. A `trusted` bead is known to be

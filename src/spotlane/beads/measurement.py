@@ -2,8 +2,8 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.beads.detection import Beads, Photometry
 from spotlane.beads.flags import Flag
 from spotlane.beads.maps import BeadMap
@@ -11,8 +11,6 @@ from spotlane.beads.matching import Match, Pattern, as_points, pair_nearest
 from spotlane.beads.readings import SAME_BEAD, inside, read_places
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.io.images import Image
-
-Floats = NDArray[np.float64]
 
 # In radii: a foreign bead this near reaches the part of a bead that is measured.
 _OVERLAP = 1.6
@@ -85,7 +83,7 @@ def _in_view(image: Image, found: Beads, bead_map: BeadMap, match: Match) -> pl.
     return placed.filter(inside(image, xy, 0 * radius)).sort("batch", maintain_order=True)
 
 
-def _unverified(xy: Floats, found: Beads, agreeing: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _unverified(xy: Floats, found: Beads, agreeing: Indices) -> Mask:
     """Where the detected beads have ceased to agree with the map, as across a seam or a droplet."""
     paired = np.zeros(len(found.xy), bool)
     paired[agreeing] = True

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.beads.detection import Beads, Photometry, measure_beads
 from spotlane.io.images import Image
 
@@ -12,7 +12,7 @@ from spotlane.io.images import Image
 SAME_BEAD = 0.6
 
 
-def inside(image: Image, xy: NDArray[np.float64], margin: NDArray[np.float64]) -> NDArray[np.bool_]:
+def inside(image: Image, xy: Floats, margin: Floats) -> Mask:
     """Which centres (n, 2) lie on the picture proper, with a margin (n,) on all four sides."""
     height, width = image.shape
     reach = margin[:, None]
@@ -24,9 +24,7 @@ def inside(image: Image, xy: NDArray[np.float64], margin: NDArray[np.float64]) -
     return within
 
 
-def read_places(
-    image: Image, beads: Beads, xy: NDArray[np.float64], radius: NDArray[np.float64]
-) -> Photometry:
+def read_places(image: Image, beads: Beads, xy: Floats, radius: Floats) -> Photometry:
     """Measure places as the detected `beads` were. The signal is NaN where a centre is outside."""
     # A place that no transform reaches is put where it touches no pixel.
     xy = np.where(np.isfinite(xy), xy, -10 * radius[:, None] - 10)

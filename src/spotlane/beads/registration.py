@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.beads.detection import Beads, ModelSource, find_beads
 from spotlane.beads.matching import (
     FEWEST_BEADS,
@@ -29,8 +30,6 @@ from spotlane.beads.settings import EncodeSettings
 from spotlane.errors import AnalysisError
 from spotlane.io.images import Image, ImageSource, read_image
 from spotlane.progress import log
-
-Floats = NDArray[np.float64]
 
 # A bead's place is measured in this many pictures before the earliest that showed it.
 _LOOK_BACK = 3
@@ -58,7 +57,7 @@ class Sightings:
     radius: Floats
     confidence: NDArray[np.float32]
     signal: NDArray[np.float32]
-    hidden: NDArray[np.bool_]
+    hidden: Mask
     matches: list[Match]
     names: list[str]
     image: Image
@@ -68,9 +67,9 @@ class Sightings:
 class _View:
     """One picture's part of the sightings: the places detected, and the places measured."""
 
-    detected: NDArray[np.intp]
+    detected: Indices
     confidence: Floats
-    measured: NDArray[np.intp]
+    measured: Indices
     signal: Floats
 
 
@@ -147,7 +146,7 @@ def _like(last: Beads, settings: EncodeSettings) -> EncodeSettings:
 
 def _tabulate(
     views: list[_View], places: int
-) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_]]:
+) -> tuple[NDArray[np.float32], NDArray[np.float32], Mask]:
     shape = len(views), places
     confidence, signal = np.zeros(shape, np.float32), np.full(shape, np.nan, np.float32)
     hidden = np.zeros(shape, bool)
@@ -172,7 +171,7 @@ def _match(later: Floats, earlier: Floats, settings: EncodeSettings) -> Match | 
     return found[0][1]
 
 
-def _identify(known: Floats, placed: Floats, reach: float) -> NDArray[np.intp]:
+def _identify(known: Floats, placed: Floats, reach: float) -> Indices:
     """Each placed bead's index among the known places; new places are numbered after those."""
     pairs = pair_nearest(Pattern(known), as_points(placed), reach)
     index = np.full(len(placed), -1)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from spotlane.calibration.curves import Curve, Floats
+from spotlane.arrays import Floats, Mask
+from spotlane.calibration.curves import Curve
 from spotlane.calibration.flags import Flag
 from spotlane.calibration.reading import CODE, Readings, read_off
 from spotlane.calibration.settings import CalibrationSettings
 from spotlane.calibration.sheet import BLANK, STANDARD, UNKNOWN, TableSource, read_signals
-from spotlane.calibration.standards import Mask, StandardCurve, fit_study
+from spotlane.calibration.standards import StandardCurve, fit_study
 from spotlane.errors import InputError
 from spotlane.io.tables import title_key
 from spotlane.progress import Stopwatch

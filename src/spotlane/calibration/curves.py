@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.calibration.settings import Model
 from spotlane.kernels import kernel
-
-Floats = NDArray[np.float64]
 
 PARAMETER_COUNT: dict[Model, int] = {"linear": 2, "4pl": 4, "5pl": 5}
 # Standards that never level off do not fix a logistic, so its parameters are bounded: the

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, softmax, stdtrit
 
-from spotlane.calibration.curves import PARAMETER_COUNT, Curve, Floats, fit_curve
+from spotlane.arrays import Floats
+from spotlane.calibration.curves import PARAMETER_COUNT, Curve, fit_curve
 from spotlane.calibration.settings import Model, Weighting
 
 # A signal's variance is proportional to knee**2 + signal**2: noise of a constant size gives way

@@ -1,53 +1,54 @@
 """The doubts that a concentration, a standard or a curve can carry."""
 
-from enum import StrEnum
+from spotlane.flags import ExplainedFlag
 
 
-class Flag(StrEnum):
+class Flag(ExplainedFlag):
     """A row has the first flag that applies to it."""
 
-    NO_SIGNAL = "no_signal"
-    NO_CURVE = "no_curve"
-    SATURATED = "saturated"
-    HOOK = "hook"
-    ABOVE_RANGE = "above_range"
-    BELOW_LOD = "below_lod"
-    BELOW_RANGE = "below_range"
-    DOUBTFUL_SIGNAL = "doubtful_signal"
-    HOOK_RISK = "hook_risk"
-    BELOW_LLOQ = "below_lloq"
-    ABOVE_ULOQ = "above_uloq"
-    OUTLIER = "outlier"
-    POOR_RECOVERY = "poor_recovery"
-    TOO_FEW_STANDARDS = "too_few_standards"
-    NO_RESPONSE = "no_response"
-    POOR_FIT = "poor_fit"
-    OK = "ok"
-
-    @property
-    def explanation(self) -> str:
-        """What the flag means for the row's numbers."""
-        return _EXPLANATIONS[self]
-
-
-_EXPLANATIONS = {
-    Flag.NO_SIGNAL: "Nothing was measured.",
-    Flag.NO_CURVE: "The analyte has no usable curve; the table of curves says why.",
-    Flag.SATURATED: "The detector clipped, so the signal is too low. Scan again at a lower gain.",
-    Flag.HOOK: "The curve turns back at high dose, so a strong signal fits two concentrations. "
-    "Measure such a sample again, more diluted.",
-    Flag.ABOVE_RANGE: "The signal lies beyond the highest standard. Dilute the sample further.",
-    Flag.BELOW_LOD: "The signal cannot be told from a blank.",
-    Flag.BELOW_RANGE: "The analyte is there, but below the lowest standard.",
-    Flag.DOUBTFUL_SIGNAL: "The signal was flagged when it was measured: see signal_flag.",
-    Flag.HOOK_RISK: "The curve turns back at high dose. The value holds only if the sample is "
-    "not far above the highest standard; a second dilution would show that.",
-    Flag.BELOW_LLOQ: "Below the lower limit of quantification: a rough value.",
-    Flag.ABOVE_ULOQ: "Above the upper limit of quantification: a rough value.",
-    Flag.OUTLIER: "This standard lies far off the curve of the others, and was left out of it.",
-    Flag.POOR_RECOVERY: "Read back from the curve, this standard misses its known concentration.",
-    Flag.TOO_FEW_STANDARDS: "There are too few usable concentrations to fit and check a curve.",
-    Flag.NO_RESPONSE: "The standards' signals do not follow their concentration.",
-    Flag.POOR_FIT: "Too few standards are read back accurately and precisely to trust the curve.",
-    Flag.OK: "Nothing casts doubt on it.",
-}
+    NO_SIGNAL = ("no_signal", "Nothing was measured.")
+    NO_CURVE = ("no_curve", "The analyte has no usable curve; the table of curves says why.")
+    SATURATED = (
+        "saturated",
+        "The detector clipped, so the signal is too low. Scan again at a lower gain.",
+    )
+    HOOK = (
+        "hook",
+        "The curve turns back at high dose, so a strong signal fits two concentrations. Measure "
+        "such a sample again, more diluted.",
+    )
+    ABOVE_RANGE = (
+        "above_range",
+        "The signal lies beyond the highest standard. Dilute the sample further.",
+    )
+    BELOW_LOD = ("below_lod", "The signal cannot be told from a blank.")
+    BELOW_RANGE = ("below_range", "The analyte is there, but below the lowest standard.")
+    DOUBTFUL_SIGNAL = (
+        "doubtful_signal",
+        "The signal was flagged when it was measured: see signal_flag.",
+    )
+    HOOK_RISK = (
+        "hook_risk",
+        "The curve turns back at high dose. The value holds only if the sample is not far above "
+        "the highest standard; a second dilution would show that.",
+    )
+    BELOW_LLOQ = ("below_lloq", "Below the lower limit of quantification: a rough value.")
+    ABOVE_ULOQ = ("above_uloq", "Above the upper limit of quantification: a rough value.")
+    OUTLIER = (
+        "outlier",
+        "This standard lies far off the curve of the others, and was left out of it.",
+    )
+    POOR_RECOVERY = (
+        "poor_recovery",
+        "Read back from the curve, this standard misses its known concentration.",
+    )
+    TOO_FEW_STANDARDS = (
+        "too_few_standards",
+        "There are too few usable concentrations to fit and check a curve.",
+    )
+    NO_RESPONSE = ("no_response", "The standards' signals do not follow their concentration.")
+    POOR_FIT = (
+        "poor_fit",
+        "Too few standards are read back accurately and precisely to trust the curve.",
+    )
+    OK = ("ok", "Nothing casts doubt on it.")

@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spotlane.calibration.curves import Floats
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.calibration.flags import Flag
-from spotlane.calibration.standards import Mask, StandardCurve
+from spotlane.calibration.standards import StandardCurve
 
 
 class Readings(NamedTuple):
@@ -17,7 +16,7 @@ class Readings(NamedTuple):
     concentration: Floats
     cv: Floats
     limit: Floats
-    flag: NDArray[np.intp]
+    flag: Indices
 
 
 CODE = {flag: code for code, flag in enumerate(Flag)}

@@ -3,14 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spotlane.calibration.curves import Floats
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.calibration.fitting import Fit, best_fit, eligible_models, worst_outlier
 from spotlane.calibration.flags import Flag
 from spotlane.calibration.settings import CalibrationSettings
-
-Mask = NDArray[np.bool_]
 
 # The limit of detection lies this many standard deviations from the blank.
 LOD_DEVIATIONS = 3.0
@@ -131,7 +128,7 @@ def _with_limits(found: StandardCurve, x: Floats, y: Floats, tolerance: float) -
     return replace(found, flag=flag, lod=lod, lloq=limits[0], uloq=limits[1])
 
 
-def _by_level(x: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp], Floats, Floats]:
+def _by_level(x: Floats, values: Floats) -> tuple[Floats, Indices, Floats, Floats]:
     """Each distinct concentration, with the count, mean and variance (0 if alone) of its values."""
     levels, level, count = np.unique(x, return_inverse=True, return_counts=True)
     mean = np.bincount(level, values) / count

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import Flag
 from spotlane.gel.lanes import Gel
@@ -21,7 +21,7 @@ UNFIT_TO_WEIGH = Flag.SATURATED.bit | Flag.TRUNCATED.bit
 
 def mass_per_volume(
     gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing, load: float | None
-) -> NDArray[np.float64]:
+) -> Floats:
     """(lanes, C): ng per unit of volume, NaN outside the ladder's channel or without its masses.
 
     It is the median over a tier's rungs, which a merged or half-hidden one does not move. `load`
@@ -70,13 +70,13 @@ def _ratios(
 
 def loading(
     gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing, settings: GelSettings
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+) -> tuple[Floats, Mask]:
     """(lanes, C) each: the volume to divide by, or NaN, and whether it is missing or saturated."""
     shape = len(lanes), len(gel.channels)
     volumes, bad = np.full(shape, np.nan), np.zeros(shape, bool)
     if settings.normalize == "none":
         return volumes, bad
-    eligible: dict[int, NDArray[np.bool_]] = {}
+    eligible: dict[int, Mask] = {}
     for members in tiers(gel).values():
         smile = Smile.of([lanes[index] for index in members])
         for index in members:
@@ -97,7 +97,7 @@ def loading(
 
 def _sources(
     lanes: Sequence[LaneBands],
-    eligible: Mapping[int, NDArray[np.bool_]],
+    eligible: Mapping[int, Mask],
     channels: int,
     settings: GelSettings,
 ) -> list[int]:
@@ -117,7 +117,7 @@ def _sources(
 
 def _eligible(
     lane: LaneBands, index: int, sizing: Sizing, smile: Smile, settings: GelSettings
-) -> NDArray[np.bool_]:
+) -> Mask:
     """The bands that lie where the control is said to; all of them if nothing is said."""
     y = lane.bands["y"]
     if settings.control_y is not None:

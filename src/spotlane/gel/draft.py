@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.errors import InputError
 from spotlane.gel.analysis import checked_lane, ladder_choices, lane_order
 from spotlane.gel.bands import drawing
@@ -203,7 +203,7 @@ class Draft:
             entry.bands = bands
 
 
-def _downward(points: Points) -> NDArray[np.float64]:
+def _downward(points: Points) -> Floats:
     return np.array(sorted(points, key=lambda point: point[1]), np.float64)
 
 

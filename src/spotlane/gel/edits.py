@@ -19,7 +19,7 @@ TiePoints = Annotated[tuple[tuple[float, float], ...], Field(min_length=2, max_l
 class SetLane(Settings):
     """Lead a lane through new tie points (x, y). Bands that were corrected in it are kept."""
 
-    kind: Literal["set-lane"] = "set-lane"
+    kind: Literal["set_lane"] = "set_lane"
     lane: PositiveInt
     tie_points: TiePoints
     width: PositiveFloat | None = None
@@ -31,7 +31,7 @@ class SetLane(Settings):
 class AddLane(Settings):
     """Draw a lane. It joins the tier beside it or starts one, and by default has its width."""
 
-    kind: Literal["add-lane"] = "add-lane"
+    kind: Literal["add_lane"] = "add_lane"
     tie_points: TiePoints
     width: PositiveFloat | None = None
 
@@ -42,7 +42,7 @@ class AddLane(Settings):
 class RemoveLane(Settings):
     """Remove a lane and its bands. Later lanes move up one number."""
 
-    kind: Literal["remove-lane"] = "remove-lane"
+    kind: Literal["remove_lane"] = "remove_lane"
     lane: PositiveInt
 
     def apply(self, draft: Draft) -> None:
@@ -58,7 +58,7 @@ class _AtBand(Settings):
 class AddBand(_AtBand):
     """Add a band round row `y`."""
 
-    kind: Literal["add-band"] = "add-band"
+    kind: Literal["add_band"] = "add_band"
 
     def apply(self, draft: Draft) -> None:
         draft.add_band(self.lane, self.channel, self.y)
@@ -67,7 +67,7 @@ class AddBand(_AtBand):
 class RemoveBand(_AtBand):
     """Remove the band that covers row `y`."""
 
-    kind: Literal["remove-band"] = "remove-band"
+    kind: Literal["remove_band"] = "remove_band"
 
     def apply(self, draft: Draft) -> None:
         draft.remove_band(self.lane, self.channel, self.y)
@@ -76,7 +76,7 @@ class RemoveBand(_AtBand):
 class SplitBand(_AtBand):
     """Cut the band that covers row `y` in two there."""
 
-    kind: Literal["split-band"] = "split-band"
+    kind: Literal["split_band"] = "split_band"
 
     def apply(self, draft: Draft) -> None:
         draft.split_band(self.lane, self.channel, self.y)
@@ -85,7 +85,7 @@ class SplitBand(_AtBand):
 class ResizeBand(_AtBand):
     """Give the band that covers row `y` new borders. It absorbs bands whose centres it takes."""
 
-    kind: Literal["resize-band"] = "resize-band"
+    kind: Literal["resize_band"] = "resize_band"
     top: float
     bottom: float
 
@@ -96,7 +96,7 @@ class ResizeBand(_AtBand):
 class ChooseLadder(Settings):
     """Say which lanes hold the ladder (None: find them) and, by name or sizes, which ladder."""
 
-    kind: Literal["choose-ladder"] = "choose-ladder"
+    kind: Literal["choose_ladder"] = "choose_ladder"
     lanes: tuple[PositiveInt, ...] | None = None
     ladder: str | tuple[float, ...] | None = None
 
@@ -110,7 +110,7 @@ class AssignSize(_AtBand):
     The lane becomes a ladder lane, and its other bands are aligned again round this one.
     """
 
-    kind: Literal["assign-size"] = "assign-size"
+    kind: Literal["assign_size"] = "assign_size"
     size: PositiveFloat | None
 
     def apply(self, draft: Draft) -> None:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import InputError
 
 
-def spline_basis(tie_rows: ArrayLike, rows: ArrayLike) -> NDArray[np.float64]:
+def spline_basis(tie_rows: ArrayLike, rows: ArrayLike) -> Floats:
     """Weights (rows, ties) that turn the tie points' x into a Catmull-Rom spline's x at `rows`.
 
     The tangent at a tie point is parallel to the chord between its neighbours. The first and last
@@ -30,7 +31,7 @@ def spline_basis(tie_rows: ArrayLike, rows: ArrayLike) -> NDArray[np.float64]:
     t = ((at - ties[i]) / length[i])[:, None]
     rise = t * t * (3 - 2 * t)
     bow = length[i, None] * t * (1 - t) * ((1 - t) * tangent[i] - t * tangent[i + 1])
-    basis: NDArray[np.float64] = (1 - rise) * value[i] + rise * value[i + 1] + bow
+    basis: Floats = (1 - rise) * value[i] + rise * value[i + 1] + bow
     return basis
 
 
@@ -46,7 +47,7 @@ class Lane:
         confidence: From 0 to 1: how sure it is that the lane is followed from end to end.
     """
 
-    tie_points: NDArray[np.float64]
+    tie_points: Floats
     width: float
     tier: int = 1
     well: int = 1
@@ -73,7 +74,7 @@ class Lane:
         """The y at which the lane ends."""
         return float(self.tie_points[-1, 1])
 
-    def x_at(self, rows: ArrayLike) -> NDArray[np.float64]:
+    def x_at(self, rows: ArrayLike) -> Floats:
         """The centre line's x at each of `rows` (n,); NaN above the top and below the bottom."""
         y = np.atleast_1d(np.asarray(rows, np.float64))
         x = spline_basis(self.tie_points[:, 1], y) @ self.tie_points[:, 0]
@@ -90,11 +91,11 @@ class Lane:
         }
 
 
-def lane_tracks(lanes: Sequence[Lane], height: int) -> NDArray[np.float64]:
+def lane_tracks(lanes: Sequence[Lane], height: int) -> Floats:
     """(lanes, height): each lane's x at every image row, NaN outside its tier."""
     rows = np.arange(height)
     tracks = np.empty((len(lanes), height))
-    bases: dict[bytes, NDArray[np.float64]] = {}  # the lanes of a tier share their tie rows
+    bases: dict[bytes, Floats] = {}  # the lanes of a tier share their tie rows
     for track, lane in zip(tracks, lanes, strict=True):
         x, y = lane.tie_points.T
         if y.tobytes() not in bases:
@@ -122,13 +123,13 @@ class Gel:
 
     signal: NDArray[np.float32]
     channels: tuple[str, ...]
-    saturated: NDArray[np.bool_] | None = None
+    saturated: Mask | None = None
     lanes: tuple[Lane, ...] = ()
     warnings: tuple[str, ...] = ()
     dark: bool = False
-    crosstalk: NDArray[np.float64] | None = None
+    crosstalk: Floats | None = None
 
     @property
-    def tracks(self) -> NDArray[np.float64]:
+    def tracks(self) -> Floats:
         """(lanes, H): each lane's x at every image row, NaN outside its tier."""
         return lane_tracks(self.lanes, self.signal.shape[1])

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
 
@@ -38,15 +39,15 @@ class BandCentres:
         height: (n,) above the background.
     """
 
-    xy: NDArray[np.float64]
-    size: NDArray[np.float64]
-    height: NDArray[np.float64]
+    xy: Floats
+    size: Floats
+    height: Floats
 
-    def __getitem__(self, kept: NDArray[np.bool_] | slice) -> "BandCentres":
+    def __getitem__(self, kept: Mask | slice) -> "BandCentres":
         return BandCentres(self.xy[kept], self.size[kept], self.height[kept])
 
     @property
-    def usual_size(self) -> NDArray[np.float64]:
+    def usual_size(self) -> Floats:
         """The median width and thickness of the brighter half of the bands."""
         bright = self.height >= np.median(self.height)
         return np.asarray(np.median(self.size[bright], axis=0))
@@ -67,7 +68,7 @@ def find_band_centres(plane: NDArray[np.float32]) -> BandCentres:
     return bands[(width > NARROWEST) & (width < WIDEST)]
 
 
-def _detect(plane: NDArray[np.float32], sigma: NDArray[np.float64]) -> tuple[BandCentres, float]:
+def _detect(plane: NDArray[np.float32], sigma: Floats) -> tuple[BandCentres, float]:
     """The bands after Gaussian smoothing by sigma (x, y), and the noise that is left after it."""
     smooth = np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma[0], sigmaY=sigma[1]), np.float32)
     smooth -= cv2.morphologyEx(
@@ -84,7 +85,7 @@ def _detect(plane: NDArray[np.float32], sigma: NDArray[np.float64]) -> tuple[Ban
 
 
 def _smoothed_noise(
-    plane: NDArray[np.float32], smooth: NDArray[np.float32], sigma: NDArray[np.float64]
+    plane: NDArray[np.float32], smooth: NDArray[np.float32], sigma: Floats
 ) -> float:
     """The deviation in the quietest strips, which on a full gel lie only in its margins.
 
@@ -128,8 +129,8 @@ def _reach(pixels: NDArray[np.float32], summit: int, stride: int, room: int, noi
 
 @kernel
 def _centre_bands(
-    pixels: NDArray[np.float32], width: int, summits: NDArray[np.intp], noise: float
-) -> NDArray[np.float64]:
+    pixels: NDArray[np.float32], width: int, summits: Indices, noise: float
+) -> Floats:
     """(summits, 5): x, y, width, thickness and height of each band in a flattened image.
 
     A band's top is flat, so its centre is taken halfway between its edges, not at its summit.

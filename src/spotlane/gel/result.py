@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.amounts import mass_warnings
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import DOUBTFUL_BELOW
@@ -58,7 +58,7 @@ class GelResult:
         return self.gel.channels
 
     @cached_property
-    def tracks(self) -> NDArray[np.float64]:
+    def tracks(self) -> Floats:
         """(lanes, H): each lane's x at every image row, NaN outside its tier."""
         return self.gel.tracks
 
@@ -68,7 +68,7 @@ class GelResult:
         return trace_table(self.gel, self.measured, self.sizing)
 
     @cached_property
-    def outlines(self) -> NDArray[np.float64]:
+    def outlines(self) -> Floats:
         """(bands, 10, 2): the x and y of a polygon round each row of `bands`."""
         return np.concatenate([np.empty((0, 10, 2)), *(lane.outlines() for lane in self.measured)])
 

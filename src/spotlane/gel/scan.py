@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Mask
 from spotlane.errors import InputError
 from spotlane.gel.lanes import Gel
 from spotlane.gel.peaks import BandCentres, find_band_centres
@@ -102,7 +103,7 @@ def _bands_are_dark(plane: NDArray[np.float32]) -> bool:
     return bool(middle - low > high - middle)
 
 
-def _clipped(image: Image, dark: bool) -> NDArray[np.bool_] | None:
+def _clipped(image: Image, dark: bool) -> Mask | None:
     """Where any channel clipped. Unmixing spreads the error there to every dye."""
     if dark:
         clipped = image.pixels.min(0) == 0
@@ -113,7 +114,7 @@ def _clipped(image: Image, dark: bool) -> NDArray[np.bool_] | None:
     return clipped if clipped.any() else None
 
 
-def _unclipped(bands: BandCentres, saturated: NDArray[np.bool_] | None) -> BandCentres:
+def _unclipped(bands: BandCentres, saturated: Mask | None) -> BandCentres:
     if saturated is None:
         return bands
     x, y = bands.xy.round().astype(np.intp).T

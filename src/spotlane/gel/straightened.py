@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.bands.strips import straighten
 from spotlane.gel.result import GelResult
 from spotlane.gel.sizing.scale import Scale
@@ -31,7 +32,7 @@ def straightened_gel(result: GelResult, tier: int = 1) -> NDArray[np.float32]:
     return np.concatenate(slots, axis=2, dtype=np.float32)
 
 
-def _lag(rows: NDArray[np.int64], model: Scale | None, own: Scale | None) -> NDArray[np.float64]:
+def _lag(rows: NDArray[np.int64], model: Scale | None, own: Scale | None) -> Floats:
     """How much lower in its own lane lies the size that the model lane has at each of `rows`."""
     if model is None or own is None:
         return np.zeros(len(rows))

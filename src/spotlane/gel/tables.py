@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.arrays import Mask
 from spotlane.gel.amounts import loading, mass_per_volume
 from spotlane.gel.bands.finding import NARROW
 from spotlane.gel.bands.survey import ECHO, artefacts, dye_share
@@ -50,7 +51,7 @@ def band_table(
     lanes: Sequence[LaneBands],
     sizing: Sizing,
     settings: GelSettings,
-    valid: NDArray[np.bool_] | None,
+    valid: Mask | None,
 ) -> pl.DataFrame:
     """One row per band: by lane, then channel, then from the top. `valid` is the image's mask."""
     if not lanes:
@@ -121,7 +122,7 @@ def _measured(
     }
 
 
-def _has_holes(lane: LaneBands, valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _has_holes(lane: LaneBands, valid: Mask) -> Mask:
     """The bands that lie partly on transparent or missing pixels."""
     grid, bands = np.linspace(-1, 1, 9), lane.bands
     y = bands["y"][:, None, None] + bands["thickness"][:, None, None] * grid[:, None]

@@ -10,6 +10,7 @@ from itertools import combinations, permutations
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spotlane.arrays import Floats, Indices
 from spotlane.errors import InputError
 from spotlane.gel.peaks import BandCentres
 from spotlane.kernels import in_chunks
@@ -32,7 +33,7 @@ WORST_CONDITION = 100.0
 class Crosstalk:
     """The (dyes, channels) `matrix`, and the dyes, from 1, that had no bands to show theirs."""
 
-    matrix: NDArray[np.float64]
+    matrix: Floats
     unseen: tuple[int, ...] = ()
 
 
@@ -70,7 +71,7 @@ def estimate_crosstalk(planes: NDArray[np.float32], bands: BandCentres) -> Cross
     return Crosstalk(matrix.round(4), tuple(k + 1 for k in range(len(planes)) if k not in seen))
 
 
-def _colour_spreads(planes: NDArray[np.float32], bands: BandCentres) -> NDArray[np.float64]:
+def _colour_spreads(planes: NDArray[np.float32], bands: BandCentres) -> Floats:
     """(bands, C, C): how the channels rise and fall together along the lane through each band.
 
     That gives a band's colour without its background, which a crowded lane never shows.
@@ -85,12 +86,12 @@ def _colour_spreads(planes: NDArray[np.float32], bands: BandCentres) -> NDArray[
     return np.asarray(np.einsum("anr,bnr->nab", profiles, profiles))
 
 
-def _colour_groups(colours: NDArray[np.float64]) -> list[NDArray[np.intp]]:
+def _colour_groups(colours: Floats) -> list[Indices]:
     """The members of the largest groups of like unit vectors, the largest first."""
     cosines = colours @ colours.T
     alike = cosines > np.cos(SAME_COLOUR)
     company = alike.sum(1)
-    groups: list[NDArray[np.intp]] = []
+    groups: list[Indices] = []
     while len(groups) < colours.shape[1] + SPARE_GROUPS:
         if company.max(initial=0) < max(FEWEST_BANDS, LEAST_SHARE * len(colours)):
             break
@@ -100,7 +101,7 @@ def _colour_groups(colours: NDArray[np.float64]) -> list[NDArray[np.intp]]:
     return groups
 
 
-def _pure_dyes(colours: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
+def _pure_dyes(colours: Floats, counts: Indices) -> Floats:
     """Those of the groups' colours that are dyes, not blends such as dust or co-migrating bands.
 
     Blends lie between the dyes, so the dyes are the well attested colours that span most volume.
@@ -115,7 +116,7 @@ def _pure_dyes(colours: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArra
     return colours
 
 
-def checked_crosstalk(values: ArrayLike, channels: int) -> NDArray[np.float64]:
+def checked_crosstalk(values: ArrayLike, channels: int) -> Floats:
     """A user's matrix, given as rows or row after row, with each row scaled to a diagonal of 1."""
     matrix = np.asarray(values, np.float64)
     if matrix.size != channels**2:
@@ -136,7 +137,7 @@ def checked_crosstalk(values: ArrayLike, channels: int) -> NDArray[np.float64]:
     return matrix
 
 
-def unmix(planes: NDArray[np.float32], crosstalk: NDArray[np.float64]) -> NDArray[np.float32]:
+def unmix(planes: NDArray[np.float32], crosstalk: Floats) -> NDArray[np.float32]:
     """(C, H, W) detector planes to (C, H, W) dye planes, each in the units of its own channel."""
     weights = np.linalg.inv(crosstalk).T.astype(np.float32)
     dyes = np.empty(planes.shape, np.float32)

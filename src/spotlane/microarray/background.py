@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
 from spotlane.microarray.cells import Cells
@@ -30,14 +31,14 @@ class Background:
         net: (n, channels, S, S) the cells' pixels less the plane.
     """
 
-    level: NDArray[np.float64]
-    noise: NDArray[np.float64]
+    level: Floats
+    noise: Floats
     count: NDArray[np.int64]
-    clean: NDArray[np.bool_]
+    clean: Mask
     net: NDArray[np.float32]
 
 
-def fit_background(cells: Cells, noise_floor: NDArray[np.float64]) -> Background:
+def fit_background(cells: Cells, noise_floor: Floats) -> Background:
     """Fit each cell's background. A plane stays right on a slope where the glass is one-sided."""
     level, noise = np.empty((2, *cells.pixels.shape[:2]))
     count = np.empty(len(level), np.int64)
@@ -49,12 +50,12 @@ def fit_background(cells: Cells, noise_floor: NDArray[np.float64]) -> Background
 @kernel
 def _fit_planes(
     pixels: NDArray[np.float32],
-    centre: NDArray[np.float64],
-    noise_floor: NDArray[np.float64],
-    level: NDArray[np.float64],
-    noise: NDArray[np.float64],
+    centre: Floats,
+    noise_floor: Floats,
+    level: Floats,
+    noise: Floats,
     used: NDArray[np.int64],
-    clean: NDArray[np.bool_],
+    clean: Mask,
     net: NDArray[np.float32],
 ) -> None:
     side = pixels.shape[2]
@@ -82,7 +83,7 @@ def _fit_planes(
 def _drop_outliers(
     square: NDArray[np.float32],
     noise_floor: float,
-    clean: NDArray[np.bool_],
+    clean: Mask,
     places: NDArray[np.uint32],
     count: int,
     values: NDArray[np.float32],
@@ -105,8 +106,8 @@ def _drop_outliers(
 @kernel
 def _plane(
     square: NDArray[np.float32],
-    xs: NDArray[np.float64],
-    ys: NDArray[np.float64],
+    xs: Floats,
+    ys: Floats,
     places: NDArray[np.uint32],
     count: int,
 ) -> tuple[float, float, float, float]:

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.io.images import Image
 from spotlane.kernels import kernel, map_threads
 from spotlane.microarray.grid import Grid
@@ -45,13 +46,13 @@ class Cells:
 
     pixels: NDArray[np.float32]
     origin: NDArray[np.int64]
-    centre: NDArray[np.float64]
-    radius: NDArray[np.float64]
-    pinned: NDArray[np.bool_]
-    own: NDArray[np.bool_]
-    glass: NDArray[np.bool_]
+    centre: Floats
+    radius: Floats
+    pinned: Mask
+    own: Mask
+    glass: Mask
 
-    def discs(self, scale: float = 1.0) -> NDArray[np.bool_]:
+    def discs(self, scale: float = 1.0) -> Mask:
         """(n, S, S): the expected spots, with their radii multiplied by `scale`."""
         offsets = np.arange(self.own.shape[1]) - self.centre.T[:, :, None]
         across, down = np.square(offsets, dtype=np.float32)
@@ -65,9 +66,7 @@ class Cutter:
     `pinned` is (n,): the radius that a person gave to each spot, or NaN.
     """
 
-    def __init__(
-        self, image: Image, grid: Grid, model: SpotModel, pinned: NDArray[np.float64]
-    ) -> None:
+    def __init__(self, image: Image, grid: Grid, model: SpotModel, pinned: Floats) -> None:
         self.image, self.grid, self.model, self.pinned = image, grid, model, pinned
         self.reach = max(round(2 * model.radius + 1), LEAST_REACH)
         self.radius = np.where(np.isnan(pinned), model.radius, pinned)
@@ -82,15 +81,13 @@ class Cutter:
         crowd = np.pi * (corner + typical) ** 2 / abs(np.linalg.det(grid.steps))
         self.neighbours = int(np.clip(1.3 * crowd, 8, MOST_NEIGHBOURS))
 
-    def map(
-        self, function: Callable[[Cells, NDArray[np.intp]], Outcome], rows: NDArray[np.intp]
-    ) -> list[Outcome]:
+    def map(self, function: Callable[[Cells, Indices], Outcome], rows: Indices) -> list[Outcome]:
         """Call `function(cells, rows)` on batches of the grid's rows, in threads; once at least."""
         size = max(BATCH_PIXELS // (2 * self.reach + 1) ** 2, 1)
         batches = [rows[start : start + size] for start in range(0, len(rows), size)]
         return map_threads(lambda batch: function(self.cut(batch), batch), batches or [rows])
 
-    def cut(self, rows: NDArray[np.intp]) -> Cells:
+    def cut(self, rows: Indices) -> Cells:
         """The cells of some of the grid's rows."""
         xy, side = self.grid.xy[rows], 2 * self.reach + 1
         origin = np.rint(xy).astype(np.int64) - self.reach
@@ -113,7 +110,7 @@ class Cutter:
         pinned = np.isfinite(self.pinned[rows])
         return Cells(pixels, origin, xy - origin, self.radius[rows], pinned, own, glass)
 
-    def _leave_out_gaps(self, origin: NDArray[np.int64], *zones: NDArray[np.bool_]) -> None:
+    def _leave_out_gaps(self, origin: NDArray[np.int64], *zones: Mask) -> None:
         """Take the pixels that are transparent or beyond the image out of the zones."""
         side = 2 * self.reach + 1
         x, y = origin.T[:, :, None] + np.arange(side)
@@ -134,9 +131,7 @@ def _widest_clearance(grid: Grid) -> float:
     return float(np.quantile(distance, 1 - LEAST_GLASS))
 
 
-def _away_from_glare(
-    light: NDArray[np.float32], glass: NDArray[np.bool_], noise: float
-) -> NDArray[np.bool_]:
+def _away_from_glare(light: NDArray[np.float32], glass: Mask, noise: float) -> Mask:
     """Which glass is not beside a bright spot; at least the better half of each cell's.
 
     Between close spots, glass catches the fringes of the bright ones. A pixel is judged by a ring
@@ -161,7 +156,7 @@ def _squares(plane: NDArray[Any], origin: NDArray[np.int64], side: int) -> NDArr
 
 
 def _shifted_squares(
-    plane: NDArray[Any], origin: NDArray[np.int64], side: int, shift: NDArray[np.float64]
+    plane: NDArray[Any], origin: NDArray[np.int64], side: int, shift: Floats
 ) -> NDArray[Any]:
     """Like `_squares`, from `shift` pixels further on. Cubic weights keep the edges sharp."""
     whole = np.floor(shift).astype(np.int64)
@@ -176,13 +171,13 @@ def _shifted_squares(
 
 @kernel
 def _mark_zones(
-    xy: NDArray[np.float64],
-    clearance: NDArray[np.float64],
-    rows: NDArray[np.intp],
-    near: NDArray[np.intp],
+    xy: Floats,
+    clearance: Floats,
+    rows: Indices,
+    near: Indices,
     origin: NDArray[np.int64],
-    own: NDArray[np.bool_],
-    glass: NDArray[np.bool_],
+    own: Mask,
+    glass: Mask,
 ) -> None:
     """Set `own` within each cell, which is convex, and clear `glass` around every position."""
     side = own.shape[1]
@@ -213,7 +208,7 @@ def _mark_zones(
 
 
 @kernel
-def _clear_disc(mask: NDArray[np.bool_], x0: float, y0: float, radius: float) -> None:
+def _clear_disc(mask: Mask, x0: float, y0: float, radius: float) -> None:
     side = len(mask)
     for y in range(max(int(np.ceil(y0 - radius)), 0), min(int(y0 + radius + 1), side)):
         half = np.sqrt(max(radius**2 - (y - y0) ** 2, 0.0))

@@ -4,8 +4,8 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Mask
 from spotlane.io.images import Image
 
 PIXELS_SAMPLED = 250_000
@@ -42,6 +42,6 @@ def dye_planes(image: Image) -> Image:
     return replace(image, pixels=grey, channels=("grey",), colour=False, warnings=warnings)
 
 
-def _planes(image: Image, used: NDArray[np.bool_]) -> Image:
+def _planes(image: Image, used: Mask) -> Image:
     names = tuple(compress(image.channels, used))
     return replace(image, pixels=image.pixels[used], channels=names, colour=False)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
+from spotlane.arrays import Floats
 from spotlane.errors import InputError
 from spotlane.limits import MAX_POSITIONS, check_limit
 from spotlane.microarray.flags import Flag
@@ -180,7 +180,7 @@ def apply_edits(result: MicroarrayResult, edits: Iterable[Edit]) -> MicroarrayRe
     return result
 
 
-def _positions(result: MicroarrayResult, number: int) -> NDArray[np.float64]:
+def _positions(result: MicroarrayResult, number: int) -> Floats:
     """(rows, columns, 2): where a block's spots are expected."""
     rows = block_rows(result.grid, number)
     if rows.start == rows.stop:

@@ -1,10 +1,9 @@
 """The doubts that a spot can carry, and the rules that raise them."""
 
-from enum import StrEnum
-
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Mask
+from spotlane.flags import ExplainedFlag
 from spotlane.microarray.measurement import Measurements
 from spotlane.microarray.model import SpotModel
 from spotlane.microarray.segmentation.presence import PRESENT, TRACEABLE
@@ -18,34 +17,36 @@ SIZES = (0.5, 1.6)  # diameters over the typical one
 LEAST_ROUNDNESS = 0.85  # an ellipse 1.8 times as long as it is wide
 
 
-class Flag(StrEnum):
+class Flag(ExplainedFlag):
     """Each spot has one flag: the first of these that applies."""
 
-    BAD = "bad"
-    DOUBTFUL_GRID = "doubtful_grid"
-    OUT_OF_VIEW = "out_of_view"
-    EMPTY = "empty"
-    CONTAMINATED = "contaminated"
-    ABSENT = "absent"
-    SATURATED = "saturated"
-    MISSHAPEN = "misshapen"
-    OK = "ok"
+    BAD = ("bad", "A person rejected the spot.")
+    DOUBTFUL_GRID = (
+        "doubtful_grid",
+        "Its block may be seated on the wrong rows or columns. Check it in review.",
+    )
+    OUT_OF_VIEW = (
+        "out_of_view",
+        "Much of the spot, or all its background, is off the image or covered.",
+    )
+    EMPTY = ("empty", "The layout says that nothing was printed here.")
+    CONTAMINATED = (
+        "contaminated",
+        "Dirt or glare covers or surrounds it, or makes its colour patchy.",
+    )
+    ABSENT = ("absent", "Nothing stands out from the background. The expected disc was measured.")
+    SATURATED = (
+        "saturated",
+        "Over 5% of its pixels are clipped in a channel, so that signal is too low.",
+    )
+    MISSHAPEN = (
+        "misshapen",
+        "It is far from round, or under 0.5 or over 1.6 times the typical diameter.",
+    )
+    OK = ("ok", "No doubt was found, or a person accepted the spot.")
 
 
-EXPLANATIONS = {
-    Flag.BAD: "A person rejected the spot.",
-    Flag.DOUBTFUL_GRID: "Its block may be seated on the wrong rows or columns. Check it in review.",
-    Flag.OUT_OF_VIEW: "Much of the spot, or all its background, is off the image or covered.",
-    Flag.EMPTY: "The layout says that nothing was printed here.",
-    Flag.CONTAMINATED: "Dirt or glare covers or surrounds it, or makes its colour patchy.",
-    Flag.ABSENT: "Nothing stands out from the background. The expected disc was measured.",
-    Flag.SATURATED: "Over 5% of its pixels are clipped in a channel, so that signal is too low.",
-    Flag.MISSHAPEN: "It is far from round, or under 0.5 or over 1.6 times the typical diameter.",
-    Flag.OK: "No doubt was found, or a person accepted the spot.",
-}
-
-
-def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, NDArray[np.bool_]]:
+def find_doubts(measured: Measurements, model: SpotModel) -> dict[Flag, Mask]:
     """For each flag that the pixels can raise, an (n,) mask of the spots that earn it."""
     size = np.sqrt(measured.area / np.pi) / model.radius
     significance = np.linalg.norm(np.maximum(measured.signal / measured.error, 0), axis=1)

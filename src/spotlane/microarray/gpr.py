@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.errors import InputError
 from spotlane.io.files import printable
 from spotlane.io.tables import safe_cells
@@ -16,8 +16,6 @@ from spotlane.microarray.flags import Flag
 from spotlane.microarray.gpr_pixels import Figures, pixel_figures
 from spotlane.microarray.result import MicroarrayResult
 from spotlane.version import __version__
-
-Floats = NDArray[np.float64]
 
 ASSUMED_PIXEL_SIZE = 10.0  # um
 ASSUMED_WAVELENGTHS = (635, 532, 488, 594, 700, 800, 405, 750)

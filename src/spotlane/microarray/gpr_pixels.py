@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.kernels import kernel
 from spotlane.microarray.background import fit_background
 from spotlane.microarray.cells import Cells, Cutter
@@ -10,7 +11,7 @@ from spotlane.microarray.photometry import measure_brightness
 from spotlane.microarray.result import MicroarrayResult
 from spotlane.microarray.selection import list_pixels, median_of
 
-Figures = dict[str, NDArray[np.float64]]
+Figures = dict[str, Floats]
 RATIOS = ("median", "geometric_mean", "geometric_sd", "slope", "r_squared")
 
 
@@ -21,7 +22,7 @@ def pixel_figures(result: MicroarrayResult) -> Figures:
     `above_1` and `above_2` SDs of the background. (n,), for two channels or more: `RATIOS`.
     """
 
-    def look(cells: Cells, rows: NDArray[np.intp]) -> Figures:
+    def look(cells: Cells, rows: Indices) -> Figures:
         clean = fit_background(cells, result.model.noise_floor).clean
         ground = measure_brightness(cells.pixels, clean, result.model.ceiling)
         masks, level = result.measured.masks(rows), result.measured.background[rows]
@@ -48,10 +49,10 @@ def pixel_figures(result: MicroarrayResult) -> Figures:
 @kernel
 def _shares_above(
     pixels: NDArray[np.float32],
-    masks: NDArray[np.bool_],
-    level: NDArray[np.float64],
-    sd: NDArray[np.float64],
-    above: NDArray[np.float64],
+    masks: Mask,
+    level: Floats,
+    sd: Floats,
+    above: Floats,
 ) -> None:
     places = np.empty(masks.shape[1] ** 2 + 1, np.uint32)
     for n in range(len(masks)):
@@ -67,10 +68,10 @@ def _shares_above(
 @kernel
 def _compare_channels(
     pixels: NDArray[np.float32],
-    masks: NDArray[np.bool_],
-    region: NDArray[np.bool_],
-    level: NDArray[np.float64],
-    ratios: NDArray[np.float64],
+    masks: Mask,
+    region: Mask,
+    level: Floats,
+    ratios: Floats,
 ) -> None:
     """Pixel by pixel ratios of the first two channels, and the major axis of their scatter."""
     size = masks.shape[1] ** 2

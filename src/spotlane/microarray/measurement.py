@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.microarray.background import fit_background
 from spotlane.microarray.cells import Cells, Cutter
 from spotlane.microarray.model import SpotModel
@@ -14,8 +15,6 @@ from spotlane.microarray.segmentation.methods import METHODS
 from spotlane.microarray.segmentation.presence import assess_presence
 from spotlane.microarray.segmentation.segments import Segmenter
 from spotlane.microarray.settings import Segmentation
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class Measurements:
     roundness: Floats
     in_view: Floats
     evidence: Floats
-    flooded: NDArray[np.bool_]
+    flooded: Mask
     mottle: Floats
     ground_pixels: Floats
     mean: Floats
@@ -69,23 +68,23 @@ class Measurements:
         """The rows of all the parts, in order."""
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
+    def take(self, rows: Indices) -> Self:
         """The given rows, in the given order."""
         return type(self)(*(getattr(self, field.name).take(rows, 0) for field in fields(self)))
 
-    def updated(self, rows: NDArray[np.intp], fresh: Self) -> Self:
+    def updated(self, rows: Indices, fresh: Self) -> Self:
         """A copy in which the given rows are those of `fresh`."""
         arrays = {field.name: getattr(self, field.name).copy() for field in fields(self)}
         for name, array in arrays.items():
             array[rows] = getattr(fresh, name)
         return type(self)(**arrays)
 
-    def masks(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def masks(self, rows: Indices) -> Mask:
         """(rows, S, S): the measured pixels of some cells."""
         return np.unpackbits(self.mask[rows], axis=2, count=self.mask.shape[1]).view(np.bool_)
 
 
-def measure_rows(cutter: Cutter, rows: NDArray[np.intp], method: Segmentation) -> Measurements:
+def measure_rows(cutter: Cutter, rows: Indices, method: Segmentation) -> Measurements:
     """Measure some rows of the cutter's grid. No position's figures depend on which others are."""
 
     def measure(cells: Cells, *_: object) -> Measurements:

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from spotlane.arrays import Floats
 from spotlane.microarray.contrast import Contrast
 
 
@@ -28,15 +26,15 @@ class SpotModel:
     radius: float
     size_spread: float
     waviness: float
-    shift: NDArray[np.float64]
-    noise: NDArray[np.float64]
-    gain: NDArray[np.float64]
-    correlation: NDArray[np.float64]
+    shift: Floats
+    noise: Floats
+    gain: Floats
+    correlation: Floats
     most_mottle: float
     ceiling: float
     contrast: Contrast | None = None
 
     @property
-    def noise_floor(self) -> NDArray[np.float64]:
+    def noise_floor(self) -> Floats:
         """(channels,): the least SD that a background is believed to have."""
         return self.noise / 2

@@ -3,9 +3,8 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from spotlane.arrays import Floats, Mask
 
 SPAN = 0.4  # the share of the spots that each local line is fitted to
 ROBUST_ROUNDS = 3
@@ -17,7 +16,7 @@ MOST_POINTS = 2000
 
 
 def dye_bias(
-    intensity: Floats, ratio: Floats, trusted: NDArray[np.bool_], method: Literal["loess", "median"]
+    intensity: Floats, ratio: Floats, trusted: Mask, method: Literal["loess", "median"]
 ) -> Floats:
     """The log ratio that an unchanged spot of each log intensity has; all are (n,).
 

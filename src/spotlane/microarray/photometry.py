@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.kernels import kernel
 from spotlane.microarray.selection import list_pixels, median_of
 
@@ -15,24 +16,22 @@ class Brightness(NamedTuple):
     `saturated` is the share of pixels at the ceiling.
     """
 
-    mean: NDArray[np.float64]
-    median: NDArray[np.float64]
-    sd: NDArray[np.float64]
-    saturated: NDArray[np.float64]
+    mean: Floats
+    median: Floats
+    sd: Floats
+    saturated: Floats
 
 
 class Shape(NamedTuple):
     """(n,) figures: the centroid, the pixel count, and a roundness that is 1 only for a disc."""
 
-    x: NDArray[np.float64]
-    y: NDArray[np.float64]
-    area: NDArray[np.float64]
-    roundness: NDArray[np.float64]
+    x: Floats
+    y: Floats
+    area: Floats
+    roundness: Floats
 
 
-def measure_brightness(
-    pixels: NDArray[np.float32], masks: NDArray[np.bool_], ceiling: float
-) -> Brightness:
+def measure_brightness(pixels: NDArray[np.float32], masks: Mask, ceiling: float) -> Brightness:
     """Summarise (n, channels, S, S) pixels under (n, S, S) masks."""
     figures = np.empty((len(Brightness._fields), *pixels.shape[:2]))
     # Interpolating a shifted channel can round a clipped plateau down by a hair.
@@ -40,7 +39,7 @@ def measure_brightness(
     return Brightness(*figures)
 
 
-def measure_shape(masks: NDArray[np.bool_]) -> Shape:
+def measure_shape(masks: Mask) -> Shape:
     """Describe (n, S, S) masks by their moments."""
     figures = np.empty((len(Shape._fields), len(masks)))
     _shape(masks, figures)
@@ -50,9 +49,9 @@ def measure_shape(masks: NDArray[np.bool_]) -> Shape:
 @kernel
 def _brightness(
     pixels: NDArray[np.float32],
-    masks: NDArray[np.bool_],
+    masks: Mask,
     ceiling: float,
-    figures: NDArray[np.float64],
+    figures: Floats,
 ) -> None:
     side = masks.shape[1]
     places, values = np.empty(side**2 + 1, np.uint32), np.empty(side**2, np.float32)
@@ -73,7 +72,7 @@ def _brightness(
 
 
 @kernel
-def _shape(masks: NDArray[np.bool_], figures: NDArray[np.float64]) -> None:
+def _shape(masks: Mask, figures: Floats) -> None:
     for n in range(len(masks)):
         area = sum_x = sum_y = squares = 0
         for y in range(masks.shape[1]):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import cKDTree
 
+from spotlane.arrays import Floats
 from spotlane.errors import InputError
 from spotlane.microarray.analysis import measure
 from spotlane.microarray.cells import Cutter
@@ -15,8 +16,6 @@ from spotlane.microarray.grid import Grid
 from spotlane.microarray.measurement import measure_rows
 from spotlane.microarray.result import MicroarrayResult
 from spotlane.microarray.survey import rough_contrast
-
-Floats = NDArray[np.float64]
 
 CLOSEST_SPOTS = 3.0  # px
 USUAL_RADIUS = 0.3  # pitches: where the search for the spots' size begins

@@ -1,8 +1,9 @@
 """The shift between the channels of a scan, from the spots that they share."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
+from spotlane.imaging.subpixel import peak_offsets
 from spotlane.microarray.background import Background
 
 # A smaller shift (px) does less harm than interpolating the pixels would.
@@ -15,9 +16,7 @@ LARGEST_SHIFT = 0.4
 LEAST_LIKENESS = 0.15
 
 
-def refine_shifts(
-    applied: NDArray[np.float64], background: Background, pitch: float
-) -> NDArray[np.float64]:
+def refine_shifts(applied: Floats, background: Background, pitch: float) -> Floats:
     """(channels, 2): the (x, y) pixels by which each channel's spots lie off the first one's.
 
     The cells behind `background` were cut with the shifts `applied`.
@@ -46,13 +45,11 @@ def refine_shifts(
     return np.where(np.abs(shifts) < NEGLIGIBLE, 0.0, shifts)
 
 
-def _peak(likeness: NDArray[np.float64]) -> tuple[float, float]:
+def _peak(likeness: Floats) -> tuple[float, float]:
     """The (x, y) of the maximum from the middle of a square; (0, 0) if there is no true peak."""
     row, column = np.unravel_index(likeness.argmax(), likeness.shape)
     last = len(likeness) - 1
     if likeness.max() < LEAST_LIKENESS or {int(row), int(column)} & {0, last}:
         return 0.0, 0.0
-    lines = np.array([likeness[row, column - 1 : column + 2], likeness[row - 1 : row + 2, column]])
-    before, top, after = lines.T
-    x, y = (after - before) / (2 * (2 * top - before - after)) + [column, row] - last / 2
+    x, y = peak_offsets(likeness, np.r_[column], np.r_[row])[0] + [column, row] - last / 2
     return float(x), float(y)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.io.images import Image
 from spotlane.microarray.flags import Flag
 from spotlane.microarray.grid import Grid
@@ -44,7 +45,7 @@ class MicroarrayResult:
     grid: Grid
     model: SpotModel
     measured: Measurements
-    pinned: NDArray[np.float64]
+    pinned: Floats
     verdicts: NDArray[np.int8]
     timings: dict[str, float]
 
@@ -92,7 +93,7 @@ class MicroarrayResult:
         return labels
 
     @cached_property
-    def corners(self) -> NDArray[np.float64]:
+    def corners(self) -> Floats:
         """(blocks, 4, 2): each block's corner spots, from the first one along the first row."""
         first = np.searchsorted(self.grid.address[:, 0], self.grid.blocks)
         last = np.searchsorted(self.grid.address[:, 0], self.grid.blocks, "right") - 1

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Mask
 from spotlane.kernels import kernel
 
 # A median that only sets a threshold is good enough from about this many pixels.
@@ -10,7 +11,7 @@ SAMPLE = 100
 
 
 @kernel
-def list_pixels(mask: NDArray[np.bool_], places: NDArray[np.uint32]) -> int:
+def list_pixels(mask: Mask, places: NDArray[np.uint32]) -> int:
     """Write the flat indices of a 2-D mask into `places`, which has a slot to spare; count them."""
     flat = mask.ravel()
     count = 0

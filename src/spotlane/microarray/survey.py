@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.errors import InputError
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.io.images import Image
@@ -65,7 +66,7 @@ def survey(image: Image, grid: Grid, settings: MicroarraySettings) -> SpotModel:
     return model
 
 
-def _sample(image: Image, grid: Grid, radius: float) -> NDArray[np.intp]:
+def _sample(image: Image, grid: Grid, radius: float) -> Indices:
     count = int(np.clip(PIXELS_SAMPLED / (4 * radius) ** 2, *SPOTS_SAMPLED))
     # The golden ratio spreads the sample evenly without falling in step with rows or blocks.
     spread = (np.arange(count) * (np.sqrt(5) - 1) / 2 % 1 * len(grid.xy)).astype(np.intp)
@@ -73,7 +74,7 @@ def _sample(image: Image, grid: Grid, radius: float) -> NDArray[np.intp]:
     return np.union1d(spread, np.argsort(rise, kind="stable")[-STRONGEST_SAMPLED:])
 
 
-def rough_contrast(image: Image, grid: Grid) -> NDArray[np.float64]:
+def rough_contrast(image: Image, grid: Grid) -> Floats:
     """(n,): four pixels of each spot less the four corners of its cell, by their medians."""
     square = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
     corners = square * (1, 1 - 2 / 3 * abs(grid.stagger)) @ grid.steps
@@ -110,7 +111,7 @@ def _first_guess(image: Image, grid: Grid, settings: MicroarraySettings) -> Spot
     )
 
 
-def _finest_step(cells: Cells) -> NDArray[np.float64]:
+def _finest_step(cells: Cells) -> Floats:
     """Each channel's smallest step in value. A background clipped to black has no other noise."""
     steps = []
     for plane in np.moveaxis(cells.pixels[:, :, ::3, ::3], 1, 0):
@@ -120,7 +121,7 @@ def _finest_step(cells: Cells) -> NDArray[np.float64]:
     return np.array(steps)
 
 
-def _correlation(background: Background, radius: float) -> NDArray[np.float64]:
+def _correlation(background: Background, radius: float) -> Floats:
     """The variance of the mean of a spot-sized patch of glass, over that of independent pixels."""
     width = np.sqrt(np.pi) * radius
     clean = background.clean[::4, None]
@@ -172,9 +173,7 @@ def _learn_spots(cells: Cells, background: Background, model: SpotModel, pitch: 
     return model
 
 
-def _grain(
-    net: NDArray[np.float32], noise: NDArray[np.float64], inside: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+def _grain(net: NDArray[np.float32], noise: Floats, inside: Mask) -> Floats:
     """Each channel's variance per unit of signal. Over 2 x 2 pixels, any slope cancels."""
     whole = (inside[:, 1:, 1:] & inside[:, :-1, 1:] & inside[:, 1:, :-1] & inside[:, :-1, :-1])[
         :, None

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.io.tables import free_titles
 from spotlane.microarray.flags import Flag, find_doubts
@@ -15,8 +16,6 @@ from spotlane.microarray.measurement import Measurements
 from spotlane.microarray.model import SpotModel
 from spotlane.microarray.normalization import dye_bias
 from spotlane.microarray.settings import MicroarraySettings
-
-Floats = NDArray[np.float64]
 
 # In MADs, scaled to SDs: how far from their median replicates keep their full weight.
 HUBER = 1.5
@@ -85,7 +84,7 @@ def _names(grid: Grid, layout: Layout | None) -> pl.DataFrame:
 
 
 def _ratios(
-    measured: Measurements, trusted: NDArray[np.bool_], settings: MicroarraySettings
+    measured: Measurements, trusted: Mask, settings: MicroarraySettings
 ) -> dict[str, Floats]:
     """The first two channels compared; NaN unless both signals are positive."""
     if measured.mean.shape[1] == 1:

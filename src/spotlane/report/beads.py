@@ -25,7 +25,6 @@ from spotlane.report.page import (
     Table,
 )
 
-_FLAGS = {flag.value: flag.explanation for flag in Flag}
 # These happen to some beads of every well, and call for no look.
 _ORDINARY = (Flag.REJECTED.value, Flag.UNMAPPED.value, Flag.EDGE.value, Flag.WASHED_OFF.value)
 # Residuals are a fraction of a pixel, so they are drawn this many times too long.
@@ -55,7 +54,7 @@ def build_map_page(bead_map: BeadMap) -> Page:
         layers=_bead_layers(beads),
         tables=tables if series is None else [*tables, Table("Series", series)],
         figures=partial(_map_figures, bead_map),
-        flags=_FLAGS,
+        flags=Flag.explanations(),
         quiet_flags=_ORDINARY,
     )
 
@@ -89,7 +88,7 @@ def build_page(result: Result) -> Page:
             Table("Analytes", analytes),
         ],
         figures=partial(_readout_figures, result),
-        flags=_FLAGS,
+        flags=Flag.explanations(),
         quiet_flags=_ORDINARY,
     )
 

@@ -29,7 +29,7 @@ def build_page(result: Calibration) -> Page:
             Table("Standards", result.standards),
         ],
         figures=lambda: _figures(result),
-        flags={flag.value: flag.explanation for flag in Flag},
+        flags=Flag.explanations(),
         quiet_flags=[Flag.BELOW_LOD.value],
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.flags import Flag
 from spotlane.gel.result import GelResult
 from spotlane.gel.sizing.scale import tiers
@@ -57,7 +58,7 @@ def build_page(result: GelResult) -> Page:
             Table("Lanes", result.lanes, ("lane", "well", "confidence", "bands", "ladder")),
         ],
         figures=partial(_figures, result),
-        flags={flag.value: flag.explanation for flag in Flag},
+        flags=Flag.explanations(),
         # None is a mistake that a person could put right.
         quiet_flags=(Flag.OVERLAP.value, Flag.EXTRAPOLATED.value, Flag.ROUGH_SIZE.value),
     )
@@ -85,7 +86,7 @@ def _above_background(dyes: NDArray[np.float32]) -> NDArray[np.float32]:
     return clear
 
 
-def track_lines(result: GelResult) -> list[NDArray[np.float64]]:
+def track_lines(result: GelResult) -> list[Floats]:
     """Each lane's centre line as (m, 2) points."""
     picks = [
         np.linspace(0, len(lane.rows) - 1, TRACK_POINTS).astype(int) for lane in result.measured

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from spotlane.arrays import Floats
 from spotlane.gel.flags import Flag
 from spotlane.gel.result import GelResult
 from spotlane.report.gel import gel_picture, size_text, track_lines
@@ -31,9 +32,9 @@ class _View:
 
     corner: NDArray[np.int64]
     size: NDArray[np.int64]
-    zoom: NDArray[np.float64]
+    zoom: Floats
 
-    def place(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+    def place(self, xy: Floats) -> Floats:
         """Image positions as positions in the figure."""
         return np.asarray((xy - self.corner + 0.5) * self.zoom - 0.5 + (LEFT, TOP))
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from spotlane.microarray.flags import EXPLANATIONS, Flag
+from spotlane.arrays import Floats
+from spotlane.microarray.flags import Flag
 from spotlane.microarray.result import MicroarrayResult
 from spotlane.report.page import (
     Chart,
@@ -51,7 +51,7 @@ def build_page(result: MicroarrayResult) -> Page:
         layers=_layers(result),
         tables=tables,
         figures=lambda: _figures(result),
-        flags={flag.value: text for flag, text in EXPLANATIONS.items()},
+        flags=Flag.explanations(),
         quiet_flags=QUIET_FLAGS,
     )
 
@@ -113,7 +113,7 @@ def _figures(result: MicroarrayResult) -> Iterator[Figure]:
     yield from _galleries(result)
 
 
-def _slide_map(result: MicroarrayResult, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _slide_map(result: MicroarrayResult, values: Floats) -> Floats:
     """The mean of the values in squares laid over the slide, a little wider than the pitch."""
     known = np.isfinite(values)
     xy = result.grid.xy - result.grid.xy.min(0)
@@ -167,7 +167,7 @@ def _galleries(result: MicroarrayResult) -> Iterator[Gallery]:
         shown = rows[:: -(-len(rows) // GALLERY_SPOTS_PER_FLAG)]
         yield Gallery(
             title=f"{flag.replace('_', ' ').capitalize()}: {len(shown)} of {len(rows):,}",
-            caption=EXPLANATIONS[flag],
+            caption=flag.explanation,
             wide=True,
             xy=result.measured.xy[shown],
             size=max(5 * result.model.radius, 16),

@@ -7,9 +7,8 @@ from pathlib import Path
 from spotlane import batch
 from spotlane.errors import InputError
 from spotlane.io.files import file_hash
-from spotlane.io.folder import RECORD, read_record
+from spotlane.io.folder import RECORD, REPORT, read_record
 from spotlane.report.document import packed_data
-from spotlane.runs.execution import REPORT
 from spotlane.version import __version__
 
 from .session import Session

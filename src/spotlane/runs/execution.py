@@ -13,13 +13,13 @@ from spotlane.errors import AnalysisError, InputError
 from spotlane.io.files import PathLike, printable, reading
 from spotlane.io.folder import (
     RECORD,
+    REPORT,
     Stage,
     check_destination,
     intact_outputs,
     read_record,
     staging,
 )
-from spotlane.io.folder import REPORT as REPORT
 from spotlane.io.tables import csv_bytes
 from spotlane.progress import Stopwatch
 from spotlane.report import render_html

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Plane = NDArray[np.float32]
+from spotlane.arrays import Floats, Plane
 
 # Dirt is drawn on a finer raster, so that a grain smaller than a pixel still has a shape.
 _DIRT_ZOOM = 3
@@ -69,9 +69,9 @@ class Microscope:
         self,
         rng: np.random.Generator,
         shape: tuple[int, int],
-        xy: NDArray[np.float64],
-        radius: NDArray[np.float64],
-        level: NDArray[np.float64],
+        xy: Floats,
+        radius: Floats,
+        level: Floats,
     ) -> NDArray[Any]:
         """An (H, W) integer picture of beads at `xy` (n, 2), each of mean contrast `level` (n,)."""
         lit = level > 0
@@ -97,9 +97,9 @@ class Microscope:
         self,
         rng: np.random.Generator,
         shape: tuple[int, int],
-        xy: NDArray[np.float64],
-        radius: NDArray[np.float64],
-        level: NDArray[np.float64],
+        xy: Floats,
+        radius: Floats,
+        level: Floats,
     ) -> Plane:
         plane = np.zeros(shape, np.float32)
         reach = int(radius.max(initial=0) * self.stretch) + 2
@@ -118,9 +118,7 @@ class Microscope:
             np.add.at(plane, (row[inside], column[inside]), value[inside].astype(np.float32))
         return plane
 
-    def _shade(
-        self, distance: NDArray[np.float64], radius: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+    def _shade(self, distance: Floats, radius: Floats) -> Floats:
         covered = np.clip(radius - distance + 0.5, 0, 1)
         if self.look == "ring":
             clear = (1 - self.rim) * radius

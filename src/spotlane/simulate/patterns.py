@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices
+
 Points = NDArray[np.complex128]
 Arrangement = Literal["random", "clumps", "square", "hexagonal"]
 
@@ -25,11 +27,11 @@ class BeadPatterns:
         partner: (m,) each query bead's index in the reference, or -1 for a foreign bead.
     """
 
-    reference: NDArray[np.float64]
-    query: NDArray[np.float64]
-    partner: NDArray[np.intp]
+    reference: Floats
+    query: Floats
+    partner: Indices
 
-    def score(self, pairs: NDArray[np.intp]) -> tuple[float, float]:
+    def score(self, pairs: Indices) -> tuple[float, float]:
         """The sensitivity and precision of (k, 2) pairs of reference and query index."""
         right = self.partner[pairs[:, 1]] == pairs[:, 0]
         return float(right.sum() / (self.partner >= 0).sum()), float(right.mean())

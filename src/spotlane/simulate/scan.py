@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import InputError
 
-Floats = NDArray[np.float64]
 Kind = Literal["fragment", "sequencing", "sparse"]
 
 # GeneScan 400HD, in bases.
@@ -80,7 +80,7 @@ class Scan:
         found = np.vstack([rng.normal(xy, scatter * self.spacing), invented])
         return np.asarray(rng.permutation(found.clip(0, corner)), np.float64)
 
-    def followed_by(self, tracks: Floats) -> NDArray[np.bool_]:
+    def followed_by(self, tracks: Floats) -> Mask:
         """(lanes, tracks): whether a track is within a third of a spacing of all a lane's bands."""
         lane, x, y = (self.bands[name].to_numpy() for name in ("lane", "x", "y"))
         near = abs(tracks[:, y.round().astype(int)] - x) < self.spacing / 3

@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Plane = NDArray[np.float32]
+from spotlane.arrays import Floats, Plane
+
 Kind = Literal["agarose", "protein", "blot"]
 
 DNA_LADDER = (10000, 8000, 6000, 5000, 4000, 3000, 2000, 1500, 1000, 500)  # bp

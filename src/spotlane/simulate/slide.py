@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from spotlane.arrays import Floats, Mask
+
 Planes = NDArray[np.float32]
 
 BACKGROUND = 250.0  # counts from bare glass
@@ -40,7 +41,7 @@ class Slide:
     image: NDArray[np.uint16]
     spots: pl.DataFrame
     labels: NDArray[np.int32]
-    dirt: NDArray[np.bool_]
+    dirt: Mask
     pitch: float
 
     def dice(self, labels: NDArray[np.int32]) -> Floats:
@@ -209,7 +210,7 @@ def _amounts(
 
 def _drop(
     rng: np.random.Generator, offset: NDArray[np.complex128], radius: float, ragged: float
-) -> tuple[Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Mask]:
     """One drop's relative thickness, and which pixels it covers; `offset` is from its centre."""
     distance = np.abs(offset)
     heading = offset / np.maximum(distance, 1e-9)

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import InputError
 from spotlane.simulate.microscope import Microscope
-
-Floats = NDArray[np.float64]
 
 _FLUORESCENCE = Microscope(
     background=400, vignette=0, dust=10, fibres=1, gain=1.5, read_noise=8, halo=0.005, bits=16
@@ -55,8 +54,8 @@ class BeadWell:
     readout: NDArray[Any]
     readout_xy: Floats
     readout_radius: float
-    in_view: NDArray[np.bool_]
-    present: NDArray[np.bool_]
+    in_view: Mask
+    present: Mask
     stray_xy: Floats
     levels: Floats
 

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from spotlane.arrays import Floats
 from spotlane.beads.detection.photometry import DISC, Photometry, row_quantiles, skirt
-
-Floats = NDArray[np.float64]
 
 # Examples have this share of the brightest tenth's signal. The very brightest alone would be
 # those whose background happened to read low.

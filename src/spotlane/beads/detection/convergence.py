@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Plane
+from spotlane.imaging.subpixel import peak_offsets
 from spotlane.kernels import kernel
-
-Plane = NDArray[np.float32]
 
 # Beads are looked at with a radius between this and twice this, where they are large enough.
 WORKING_RADIUS = 3.5
@@ -65,10 +65,10 @@ class View:
     smooth: Plane
     convergence: Plane
     radius: float
-    zoom: NDArray[np.float64]
+    zoom: Floats
     noise: float
 
-    def to_image(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+    def to_image(self, xy: Floats) -> Floats:
         return (xy + 0.5) * self.zoom - 0.5
 
 
@@ -86,7 +86,7 @@ def view_at(pyramid: Pyramid, radius: float) -> View:
     return View(smooth, convergence, radius, zoom, max(noise, 1e-4 * strong) * radius)
 
 
-def find_peaks(view: View, sign: int) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+def find_peaks(view: View, sign: int) -> tuple[Floats, NDArray[np.float32]]:
     """Sub-pixel (n, 2) candidates for bright (`sign` 1) or dark (-1) beads, and their strength."""
     field = view.convergence if sign > 0 else -view.convergence
     highest = cv2.dilate(field, np.ones((3, 3), np.uint8))
@@ -94,18 +94,7 @@ def find_peaks(view: View, sign: int) -> tuple[NDArray[np.float64], NDArray[np.f
         np.flatnonzero((field >= highest) & (field > _LEAST_CONVERGENCE)), field.shape[1]
     )
     strength = field[row, column]
-    x = column + _vertex(field, row, column)
-    y = row + _vertex(field.T, column, row)
-    return np.column_stack([x, y]), strength
-
-
-def _vertex(field: Plane, row: NDArray[np.intp], column: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The offset of the top of the parabola through each peak and its two neighbours in a row."""
-    before = field[row, np.maximum(column - 1, 0)]
-    after = field[row, np.minimum(column + 1, field.shape[1] - 1)]
-    bend = np.maximum(2.0 * field[row, column] - before - after, 1e-9)
-    inner = (column > 0) & (column < field.shape[1] - 1)
-    return np.asarray(inner * (after - before) / (2 * bend), float)
+    return np.column_stack([column, row]) + peak_offsets(field, column, row), strength
 
 
 def _gradient_levels(smooth: Plane) -> tuple[float, float]:

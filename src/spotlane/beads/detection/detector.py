@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask, Plane
 from spotlane.beads.detection.aperture import aperture_correction
-from spotlane.beads.detection.convergence import Plane
 from spotlane.beads.detection.network import probability, shipped_networks
 from spotlane.beads.detection.photometry import measure_beads
 from spotlane.beads.detection.preparation import prepare
@@ -45,17 +45,17 @@ class Beads:
         likely_batch: (n,) the batch that each resembles, if the model is one-versus-all.
     """
 
-    xy: NDArray[np.float64]
-    radius: NDArray[np.float64]
-    signal: NDArray[np.float64]
-    confidence: NDArray[np.float64]
+    xy: Floats
+    radius: Floats
+    signal: Floats
+    confidence: Floats
     sign: int
     hollow: bool
     plane: Plane
     correction: float
     likely_batch: NDArray[np.int64] | None = None
 
-    def only(self, kept: NDArray[np.bool_]) -> "Beads":
+    def only(self, kept: Mask) -> "Beads":
         """The beads for which `kept` (n,) is true."""
         return replace(self, **{name: values[kept] for name, values in self._per_bead().items()})
 
@@ -132,7 +132,7 @@ def find_beads(image: Image, settings: DetectionSettings, model: ModelSource = N
     )
 
 
-def _least_log_odds(kind: BeadKind, log_odds: NDArray[np.float64]) -> float:
+def _least_log_odds(kind: BeadKind, log_odds: Floats) -> float:
     """Among thousands of bumps of noise some pass, so doubtful beads need sure company."""
     if not kind.voters or not (log_odds > _SURE_LOG_ODDS).any():
         return np.inf
@@ -141,7 +141,7 @@ def _least_log_odds(kind: BeadKind, log_odds: NDArray[np.float64]) -> float:
 
 def described_candidates(
     plane: Plane, kind: BeadKind, detector: Detector
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[Floats, Floats, Floats]:
     """A detector's candidates for an SVM: centres (n, 2), radii and (n, features)."""
     above, mask = threshold_patches(np.float32(kind.core_sign) * plane, kind.core)
     if detector == "rings":

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Mask
 from spotlane.kernels import kernel
 
 # An impulse stands clear of its neighbours by this many times the typical step between pixels,
@@ -55,7 +56,7 @@ def _middle_two(a: float, b: float, c: float, d: float) -> tuple[float, float]:
 
 
 @kernel
-def _filled(plane: NDArray[np.float32], stuck: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _filled(plane: NDArray[np.float32], stuck: Mask) -> NDArray[np.float32]:
     out = plane.copy()
     height, width = plane.shape
     for y in range(height):

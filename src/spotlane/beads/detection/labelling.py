@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.beads.detection.detector import (
     LOG_ODDS_PER_MARGIN,
     described_candidates,
@@ -56,9 +56,7 @@ def candidates(image: ImageSource, **options: Any) -> pl.DataFrame:
     return table[np.lexsort([-log_odds, bead | other])]
 
 
-def obvious(
-    features: NDArray[np.float64], log_odds: NDArray[np.float64]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def obvious(features: Floats, log_odds: Floats) -> tuple[Mask, Mask]:
     """Which of (n, features) candidates are obviously beads, and which obviously not.
 
     A Gaussian naive Bayes classifier learns both classes from the candidates of which the shipped
@@ -75,9 +73,7 @@ def obvious(
     return bead & usual & (evidence > _OBVIOUS_LOG_ODDS), other & (evidence < -_OBVIOUS_LOG_ODDS)
 
 
-def _gaussian_fit(
-    features: NDArray[np.float64], members: NDArray[np.bool_]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _gaussian_fit(features: Floats, members: Mask) -> tuple[Floats, Floats]:
     """Every candidate's deviations from a class, and its log-probability as one of that class."""
     spread = features[members].std(0) + 1e-6
     deviation = (features - features[members].mean(0)) / spread

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
 
@@ -34,19 +35,19 @@ class Photometry:
         area: The number of pixels in the disc.
     """
 
-    signal: NDArray[np.float64]
-    background: NDArray[np.float64]
-    noise: NDArray[np.float64]
-    peak: NDArray[np.float64]
-    area: NDArray[np.float64]
+    signal: Floats
+    background: Floats
+    noise: Floats
+    peak: Floats
+    area: Floats
 
 
 def measure_beads(
     plane: NDArray[np.float32],
-    xy: NDArray[np.float64],
-    radius: NDArray[np.float64] | float,
+    xy: Floats,
+    radius: Floats | float,
     sign: int = 1,
-    valid: NDArray[np.bool_] | None = None,
+    valid: Mask | None = None,
     hollow: bool = False,
 ) -> Photometry:
     """Measure beads at `xy` (n, 2) on an (H, W) plane; `sign` is -1 for dark beads.
@@ -75,14 +76,12 @@ def measure_beads(
     return Photometry(sign * (mean - background), background, noise, peak, area)
 
 
-def skirt(radius: NDArray[np.float64] | float) -> NDArray[np.float64]:
+def skirt(radius: Floats | float) -> Floats:
     """How far a bead's blurred light reaches from its centre."""
     return np.asarray(_SKIRT * radius + _SPREAD)
 
 
-def row_quantiles(
-    values: NDArray[np.floating], share: NDArray[np.float64] | float
-) -> NDArray[np.float64]:
+def row_quantiles(values: NDArray[np.floating], share: Floats | float) -> Floats:
     """Each row's quantile without its NaNs, far faster than `np.nanquantile`."""
     rank = share * np.maximum(np.isfinite(values).sum(1) - 1, 0)
     around = np.column_stack([np.floor(rank), np.ceil(rank)]).astype(int)
@@ -95,7 +94,7 @@ def _span(centre: float, reach: float, size: int) -> tuple[int, int]:
 
 
 @kernel
-def _cover(use: NDArray[np.uint8], beads: NDArray[np.float64]) -> None:
+def _cover(use: NDArray[np.uint8], beads: Floats) -> None:
     for k in range(len(beads)):
         x, y, reach = beads[k, 0], beads[k, 1], _SKIRT * beads[k, 2] + _SPREAD
         top, bottom = _span(y, reach, use.shape[0])
@@ -109,7 +108,7 @@ def _cover(use: NDArray[np.uint8], beads: NDArray[np.float64]) -> None:
 def _sample_surroundings(
     plane: NDArray[np.float32],
     use: NDArray[np.uint8],
-    beads: NDArray[np.float64],
+    beads: Floats,
     points: NDArray[np.float32],
     point_use: NDArray[np.uint8],
 ) -> None:
@@ -125,8 +124,8 @@ def _sample_surroundings(
 
 @kernel
 def _measure_discs(
-    plane: NDArray[np.float32], use: NDArray[np.uint8], beads: NDArray[np.float64], share: float
-) -> NDArray[np.float64]:
+    plane: NDArray[np.float32], use: NDArray[np.uint8], beads: Floats, share: float
+) -> Floats:
     """Each disc's mean, peak and area. A pixel on its edge counts in part."""
     out = np.empty((len(beads), 3))
     for k in range(len(beads)):

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spotlane.beads.detection.convergence import Plane
+from spotlane.arrays import Floats, Indices, Mask, Plane
 from spotlane.beads.detection.impulses import repair_impulses
 from spotlane.beads.detection.network import shipped_networks
 from spotlane.beads.detection.survey import BeadKind, survey
@@ -30,11 +29,11 @@ class Prepared:
 
     whole: Plane
     plane: Plane
-    origin: NDArray[np.intp]
-    valid: NDArray[np.bool_] | None
+    origin: Indices
+    valid: Mask | None
     kind: BeadKind
 
-    def holds(self, xy: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def holds(self, xy: Floats) -> Mask:
         """Which beads at (n, 2) points of `plane` lie well inside it, on a valid pixel."""
         middle = (np.array(self.plane.shape[::-1]) - 1) / 2
         inside = (abs(xy - middle) <= middle + 0.5 - _EDGE_MARGIN * self.kind.radius).all(1)

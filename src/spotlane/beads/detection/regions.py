@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.beads.detection.convergence import Plane
+from spotlane.arrays import Floats, Mask, Plane
 
 FEATURES = (
     "area",
@@ -44,12 +44,12 @@ _GROWTH_STOP, _GROWTH_REACH = 0.5, 3
 class Regions:
     """Grown regions: centroids (n, 2), radii of circles of their area, and (n, 12) features."""
 
-    xy: NDArray[np.float64]
-    radius: NDArray[np.float64]
-    features: NDArray[np.float64]
+    xy: Floats
+    radius: Floats
+    features: Floats
 
 
-def threshold_patches(plane: Plane, radius: float) -> tuple[Plane, NDArray[np.bool_]]:
+def threshold_patches(plane: Plane, radius: float) -> tuple[Plane, Mask]:
     """The plane less each patch's median, and a mask of each patch's brightest pixels."""
     above, mask = np.empty_like(plane), np.empty(plane.shape, bool)
     rows, columns = (
@@ -64,7 +64,7 @@ def threshold_patches(plane: Plane, radius: float) -> tuple[Plane, NDArray[np.bo
     return above, mask
 
 
-def contour_seeds(above: Plane, mask: NDArray[np.bool_]) -> tuple[NDArray[np.float64], Plane]:
+def contour_seeds(above: Plane, mask: Mask) -> tuple[Floats, Plane]:
     """The mean location (n, 2) and the peak of what each of the mask's contours encloses."""
     contours = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     filled = cv2.drawContours(np.zeros(mask.shape, np.uint8), contours, -1, (1,), cv2.FILLED)
@@ -75,7 +75,7 @@ def contour_seeds(above: Plane, mask: NDArray[np.bool_]) -> tuple[NDArray[np.flo
     return np.asarray(centres[large], float), peaks[large]
 
 
-def grow_regions(above: Plane, seeds: NDArray[np.float64], peaks: Plane, radius: float) -> Regions:
+def grow_regions(above: Plane, seeds: Floats, peaks: Plane, radius: float) -> Regions:
     """Grow one region from each seed, and describe it."""
     reach = int(_GROWTH_REACH * radius)
     margin = reach + DILATION
@@ -112,9 +112,7 @@ def _describe(window: Plane, grown: NDArray[np.uint8]) -> list[float]:
     ]
 
 
-def _in_bead_units(
-    features: NDArray[np.float64], sizes: NDArray[np.float64], radius: float
-) -> NDArray[np.float64]:
+def _in_bead_units(features: Floats, sizes: Floats, radius: float) -> Floats:
     if not len(features):
         return features
     misfit = abs(np.log(sizes / radius))

@@ -1,10 +1,10 @@
 """The default detector: converging gradients propose, and two small networks decide."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Plane
 from spotlane.beads.detection.company import company_features
-from spotlane.beads.detection.convergence import Plane, Pyramid, view_at
+from spotlane.beads.detection.convergence import Pyramid, view_at
 from spotlane.beads.detection.network import Networks
 from spotlane.beads.detection.rings import distinct, ring_candidates
 from spotlane.beads.detection.survey import BeadKind, judge_alone
@@ -14,7 +14,7 @@ _SAME_BEAD = 0.8
 # A second size counts only where beads are this sure, and it has this many. Dust has fewer.
 _RIVAL_LOG_ODDS, _FEWEST_RIVALS = 5.0, 8
 
-Scored = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+Scored = tuple[Floats, Floats, Floats]
 
 
 def ring_scores(plane: Plane, kind: BeadKind, networks: Networks) -> Scored:

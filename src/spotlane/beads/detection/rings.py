@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from spotlane.arrays import Floats, Indices
 from spotlane.beads.detection.convergence import View, find_peaks
 from spotlane.kernels import Outcome, kernel, map_threads
 
@@ -44,7 +45,7 @@ class RingCandidates:
         sign: 1 for bright middles, -1 for dark ones.
     """
 
-    xy: NDArray[np.float64]
+    xy: Floats
     features: NDArray[np.float32]
     level: NDArray[np.float32]
     contrast: NDArray[np.float32]
@@ -72,7 +73,7 @@ def in_parts(function: Callable[[slice], Outcome], count: int) -> list[Outcome]:
 
 
 def _describe(
-    view: View, sign: int, xy: NDArray[np.float64], strength: NDArray[np.float32]
+    view: View, sign: int, xy: Floats, strength: NDArray[np.float32]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:
     """The features, level and contrast of candidates."""
     samples = np.float32(sign) * _sample(view.smooth, xy, view.radius * _OFFSETS)
@@ -93,9 +94,7 @@ def _describe(
     return features, level, contrast
 
 
-def distinct(
-    xy: NDArray[np.float64], merit: NDArray[Any], gap: NDArray[np.float64] | float
-) -> NDArray[np.intp]:
+def distinct(xy: Floats, merit: NDArray[Any], gap: Floats | float) -> Indices:
     """The indices that remain when, of points closer than either's `gap`, the better is kept."""
     order = np.argsort(-merit, kind="stable")
     xy, gaps = xy[order], np.broadcast_to(gap, len(xy))[order]
@@ -125,7 +124,7 @@ def _shape_features(rings: NDArray[np.float32]) -> list[NDArray[np.float32]]:
 
 
 @kernel
-def _centre(plane: NDArray[np.float32], xy: NDArray[np.float64], radius: float, sign: int) -> None:
+def _centre(plane: NDArray[np.float32], xy: Floats, radius: float, sign: int) -> None:
     """Move each point to where the gradients' lines meet (Parthasarathy 2012), in place.
 
     Only gradients that point at the bead count, which leaves out a touching neighbour's.
@@ -171,7 +170,7 @@ def _centre(plane: NDArray[np.float32], xy: NDArray[np.float64], radius: float, 
 
 @kernel
 def _sample(
-    plane: NDArray[np.float32], xy: NDArray[np.float64], offsets: NDArray[np.complex128]
+    plane: NDArray[np.float32], xy: Floats, offsets: NDArray[np.complex128]
 ) -> NDArray[np.float32]:
     """Bilinear (n, rings, angles) samples; beyond the image, its edge goes on."""
     height, width = plane.shape

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.beads.detection.convergence import Plane, Pyramid, view_at
+from spotlane.arrays import Mask, Plane
+from spotlane.beads.detection.convergence import Pyramid, view_at
 from spotlane.beads.detection.network import Network, probability
 from spotlane.beads.detection.rings import RingCandidates, ring_candidates
 from spotlane.beads.settings import DetectionSettings
@@ -37,7 +38,7 @@ class Opinion:
     log_odds: NDArray[np.float32]
     core: NDArray[np.float32]
     radius: NDArray[np.float32]
-    hollow: NDArray[np.bool_]
+    hollow: Mask
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from os import PathLike
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, ValidationError, model_validator
 from scipy.spatial.distance import cdist
 
+from spotlane.arrays import Floats
 from spotlane.beads.detection.regions import FEATURES
 from spotlane.beads.settings import Detector
 from spotlane.errors import InputError
@@ -51,7 +51,7 @@ class BeadModel(Settings):
             raise ValueError("Its arrays differ in length")
         return self
 
-    def margins(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
+    def margins(self, features: Floats) -> Floats:
         """Each machine's decision on (n, features) candidates: (n, machines); beads are > 0."""
         points = standardised(features, self.centre, self.scale)
         margins = np.empty((len(points), len(self.machines)))
@@ -67,9 +67,7 @@ class BeadModel(Settings):
         return self.model_dump_json() + "\n"
 
 
-def standardised(
-    features: NDArray[np.float64], centre: list[float], scale: list[float]
-) -> NDArray[np.float64]:
+def standardised(features: Floats, centre: list[float], scale: list[float]) -> Floats:
     """Compressed, so that a freak region stays within reach of the examples most like it."""
     return np.asarray(np.arcsinh((features - centre) / scale), float)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
+from spotlane.arrays import Floats, Mask
 from spotlane.beads.detection.labelling import BEAD, OTHER
 from spotlane.beads.detection.regions import FEATURES
 from spotlane.beads.detection.svm import FEATURES_OF, BeadModel, Machine, standardised
@@ -95,7 +96,7 @@ def train(labels: Labels | Sequence[Labels], **options: Any) -> Training:
 
 
 def _cross_validate(
-    features: NDArray[np.float64],
+    features: Floats,
     classes: NDArray[np.int64],
     detector: Detector,
     by_batch: bool,
@@ -110,7 +111,7 @@ def _cross_validate(
     )
 
 
-def measures(bead: NDArray[np.bool_], called: NDArray[np.bool_]) -> list[float]:
+def measures(bead: Mask, called: Mask) -> list[float]:
     """The four `MEASURES` of calling candidates beads. Precision is 0 if none is called."""
     precision = (bead & called).sum() / max(called.sum(), 1)
     return [called[bead].mean(), (~called[~bead]).mean(), (bead == called).mean(), precision]
@@ -151,7 +152,7 @@ def _classes(table: pl.DataFrame, one_versus_all: bool) -> NDArray[np.int64]:
 
 
 def _fit(
-    features: NDArray[np.float64], classes: NDArray[np.int64], detector: Detector, by_batch: bool
+    features: Floats, classes: NDArray[np.int64], detector: Detector, by_batch: bool
 ) -> BeadModel:
     beads = features[classes > 0]
     centre, scale = beads.mean(0).tolist(), (beads.std(0) + 1e-6).tolist()

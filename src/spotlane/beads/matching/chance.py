@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spotlane.beads.matching.pattern import Floats, Pattern, Points, evenly
+from spotlane.arrays import Floats
+from spotlane.beads.matching.pattern import Pattern, Points, evenly
 
 # Shifts that are tried: enough to notice a lattice with one site in a hundred filled, and more for
 # a large query, whose evidence an error in the share would swell.

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spotlane.arrays import Floats, Indices
 from spotlane.beads.matching.chance import log_odds
 from spotlane.beads.matching.pattern import (
     USUAL_NOISE,
     WIDEST_GATE,
-    Floats,
     Guess,
-    Indices,
     Pattern,
     Points,
     as_points,

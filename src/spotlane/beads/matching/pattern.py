@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
+from spotlane.arrays import Floats, Indices
 from spotlane.errors import InputError
 from spotlane.limits import MAX_BEADS, check_limit
 
 Points = NDArray[np.complex128]
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 # Fewer beads than this fit somewhere in any pattern.
 FEWEST_BEADS = 6

@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Indices
 from spotlane.beads.matching.chance import divergence, lattice_share
-from spotlane.beads.matching.pattern import USUAL_NOISE, WIDEST_GATE, Indices, Pattern, Points
+from spotlane.beads.matching.pattern import USUAL_NOISE, WIDEST_GATE, Pattern, Points
 from spotlane.kernels import kernel
 
 # Over the pairs so far: their count, and the sums of q, r, |q|^2 and r times the conjugate of q.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spotlane.arrays import Indices
 from spotlane.beads.matching.growth import Match, grow
-from spotlane.beads.matching.pattern import FEWEST_BEADS, Guess, Indices, Pattern
+from spotlane.beads.matching.pattern import FEWEST_BEADS, Guess, Pattern
 from spotlane.beads.matching.probe import FULLEST, as_target
 from spotlane.beads.matching.sequences import propose_sequences
 from spotlane.beads.matching.triangles import (

@@ -8,9 +8,9 @@ the paper, each candidate is also tried as a mirror image.
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spotlane.beads.matching.pattern import Floats, Guess, Indices, Pattern, Points
+from spotlane.arrays import Floats, Indices
+from spotlane.beads.matching.pattern import Guess, Pattern, Points
 from spotlane.beads.matching.spectra import similar_beads
 from spotlane.kernels import in_chunks, kernel
 
@@ -86,7 +86,7 @@ def _agree(seen: complex, known: complex) -> bool:
 
 
 @kernel
-def align(seen: Points, known: Points, table: NDArray[np.float64], partners: Indices) -> None:
+def align(seen: Points, known: Points, table: Floats, partners: Indices) -> None:
     """Smith and Waterman's local alignment, with the paper's correction.
 
     `partners` receives, for each element of `seen`, its index in `known` or -1. `table` is

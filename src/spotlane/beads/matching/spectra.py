@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from spotlane.beads.matching.pattern import USUAL_NOISE, Floats, Indices, Pattern, Points
+from spotlane.arrays import Floats, Indices
+from spotlane.beads.matching.pattern import USUAL_NOISE, Pattern, Points
 
 NEIGHBOURS = 3
 _TRAINING_BEADS = 500

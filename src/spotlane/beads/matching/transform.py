@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from spotlane.beads.matching.pattern import Floats, Points
+from spotlane.arrays import Floats
+from spotlane.beads.matching.pattern import Points
 
 # Powers of (u, conjugate u). The second three give radial distortion about any centre, and the
 # keystone of a tilted chip; the rest complete the cubic and the quintic, for poorer lenses.

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spotlane.beads.matching.pattern import USUAL_NOISE, Floats, Guess, Indices, Pattern, Points
+from spotlane.arrays import Floats, Indices
+from spotlane.beads.matching.pattern import USUAL_NOISE, Guess, Pattern, Points
 from spotlane.beads.matching.probe import FULLEST, Target, as_target, probe
 from spotlane.kernels import in_chunks, kernel
 

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Strip, floor
 from spotlane.kernels import kernel
 
@@ -83,12 +84,12 @@ class Relief:
         return cls(strip, np.array(scales), strip.agreed - floor(strip.agreed, width))
 
     @property
-    def highest(self) -> NDArray[np.float64]:
+    def highest(self) -> Floats:
         """(C,): the highest band's brightness per pixel."""
         return np.asarray(self.heights.max(axis=1) / (2 * self.strip.aperture.core), np.float64)
 
 
-def find_bands(relief: Relief, threshold: float, highest: NDArray[np.float64]) -> Bands:
+def find_bands(relief: Relief, threshold: float, highest: Floats) -> Bands:
     """The bands of one lane, by channel and then from the top.
 
     `highest` (C,) is the brightness of the whole gel's highest band in each channel.
@@ -128,9 +129,7 @@ def _scale_space(
     return smooth, curvature
 
 
-def _noise(
-    strip: Strip, curvature: NDArray[np.float32], scales: NDArray[np.int64]
-) -> NDArray[np.float64]:
+def _noise(strip: Strip, curvature: NDArray[np.float32], scales: NDArray[np.int64]) -> Floats:
     """(C, S): the deviation of the curvature where there is no band."""
     noise = _quiet_deviation(curvature)
     if strip.aperture.columns >= COLUMNS_FOR_SHAPE:
@@ -151,7 +150,7 @@ def _noise(
     return noise
 
 
-def _quiet_deviation(values: NDArray[np.floating]) -> NDArray[np.float64]:
+def _quiet_deviation(values: NDArray[np.floating]) -> Floats:
     """The deviation along the last axis, grown from its smallest values so that bands stay out."""
     size = np.abs(values[..., :: max(1, values.shape[-1] // NOISE_SAMPLES)])
     quarter = size.shape[-1] // 4
@@ -166,10 +165,10 @@ def _quiet_deviation(values: NDArray[np.floating]) -> NDArray[np.float64]:
 def _find(
     smooth: NDArray[np.float32],
     curvature: NDArray[np.float32],
-    noise: NDArray[np.float64],
+    noise: Floats,
     scales: NDArray[np.int64],
     threshold: float,
-) -> NDArray[np.float64]:
+) -> Floats:
     """(bands, 5): centre, top, bottom, thickness and strength, from one channel's scale space."""
     rows = smooth.shape[1]
     # At the row nearest to each band's centre: its steepest points, its strength and its scale.
@@ -215,9 +214,7 @@ def _zero(bend: NDArray[np.float32], row: int, step: int) -> float:
 
 
 @kernel
-def _mark(
-    marks: NDArray[np.float64], upper: float, lower: float, strength: float, k: int, clear: float
-) -> None:
+def _mark(marks: Floats, upper: float, lower: float, strength: float, k: int, clear: float) -> None:
     """Note a band, unless a finer scale has already found what lies there, and found it better."""
     held, count = 0, 0
     for row in range(max(int(2 * upper - lower), 0), min(int(2 * lower - upper) + 1, len(marks))):

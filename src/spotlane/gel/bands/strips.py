@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.lanes import Gel, Lane
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
@@ -51,18 +52,18 @@ class Aperture:
         return min(max(int(2 * self.core / COLUMN_PIXELS), FEWEST_COLUMNS), MOST_COLUMNS)
 
     @property
-    def edges(self) -> NDArray[np.float64]:
+    def edges(self) -> Floats:
         """(columns + 3,): the borders of the left margin, the core's columns and the right one."""
         inner = np.arange(self.columns + 1) * (2 * self.core / self.columns) - self.core
         return np.concatenate([[-self.left], inner, [self.right]])
 
     @property
-    def centres(self) -> NDArray[np.float64]:
+    def centres(self) -> Floats:
         """(columns + 2,): the middle of each column, margins included."""
         edges = self.edges
         return (edges[1:] + edges[:-1]) / 2
 
-    def drop(self, across: NDArray[np.float64]) -> NDArray[np.float64]:
+    def drop(self, across: Floats) -> Floats:
         """How far below its mean height a band lies, at each distance from the centre line."""
         bend = np.minimum((across / self.core) ** 2, 1.5) - 1 / 3
         return np.asarray(self.slope * across + self.bow * bend)
@@ -80,7 +81,7 @@ class Strip:
     """
 
     rows: NDArray[np.int64]
-    x: NDArray[np.float64]
+    x: Floats
     aperture: Aperture
     cells: NDArray[np.float32]
     clipped: NDArray[np.float32]
@@ -128,7 +129,7 @@ def floor(profile: NDArray[np.float32], width: float) -> NDArray[np.float32]:
     return np.asarray(cv2.blur(opened, (window.size // 8 | 1, 1)), np.float32)
 
 
-def apertures(lanes: Sequence[Lane], tracks: NDArray[np.float64]) -> list[Aperture]:
+def apertures(lanes: Sequence[Lane], tracks: Floats) -> list[Aperture]:
     """Each lane's reach, cut halfway to its neighbours so that no pixel counts twice."""
     sample = tracks[:, :: max(1, tracks.shape[1] // 64)]
     gaps = [np.inf]
@@ -143,7 +144,7 @@ def apertures(lanes: Sequence[Lane], tracks: NDArray[np.float64]) -> list[Apertu
     return found
 
 
-def straighten(gel: Gel, track: NDArray[np.float64], aperture: Aperture) -> Strip:
+def straighten(gel: Gel, track: Floats, aperture: Aperture) -> Strip:
     """Sample a lane along `track` (H,), its x at every row, levelled as `aperture` says."""
     rows = np.flatnonzero(np.isfinite(track))
     x, edges = track[rows], aperture.edges
@@ -161,7 +162,7 @@ def straighten(gel: Gel, track: NDArray[np.float64], aperture: Aperture) -> Stri
     return Strip(rows, x, aperture, cells, clipped)
 
 
-def level(gel: Gel, track: NDArray[np.float64], aperture: Aperture) -> Strip:
+def level(gel: Gel, track: Floats, aperture: Aperture) -> Strip:
     """Straighten a lane with the slope and bow that make its bands sharpest."""
     strip = straighten(gel, track, aperture)
     if aperture.columns < COLUMNS_FOR_SHAPE:
@@ -183,7 +184,7 @@ def level(gel: Gel, track: NDArray[np.float64], aperture: Aperture) -> Strip:
     return replace(strip, aperture=shaped, cells=_lift(strip.cells, shaped.drop(shaped.centres)))
 
 
-def _best(trials: NDArray[np.float64], scores: Sequence[float]) -> float:
+def _best(trials: Floats, scores: Sequence[float]) -> float:
     """The top of the parabola through the best of evenly spaced trials; 0 if it is at an end."""
     k = int(np.argmax(scores))
     if k in (0, len(trials) - 1):
@@ -195,7 +196,7 @@ def _best(trials: NDArray[np.float64], scores: Sequence[float]) -> float:
 
 @kernel
 def _sum_columns(
-    signal: NDArray[np.float32], first: int, x: NDArray[np.float64], edges: NDArray[np.float64]
+    signal: NDArray[np.float32], first: int, x: Floats, edges: Floats
 ) -> NDArray[np.float32]:
     """Sum each row between `x + edges`. Beyond the image, its outermost pixels go on."""
     last = signal.shape[2] - 1
@@ -218,7 +219,7 @@ def _sum_columns(
 
 
 @kernel
-def _lift(cells: NDArray[np.float32], drops: NDArray[np.float64]) -> NDArray[np.float32]:
+def _lift(cells: NDArray[np.float32], drops: Floats) -> NDArray[np.float32]:
     """Move each column up by its drop, a fraction of a row included."""
     last = cells.shape[2] - 1
     lifted = np.empty(cells.shape, np.float32)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.gel.bands.finding import NARROW, Relief, find_bands
 from spotlane.gel.bands.strips import Strip, apertures, level
 from spotlane.gel.bands.volumes import LaneBands, measure_bands, touching
@@ -57,16 +58,14 @@ def survey_lanes(
     return tuple(measured[index] for index in range(len(gel.lanes)))
 
 
-def dye_share(
-    heights: NDArray[np.float32], bands: NDArray[np.void], first_row: int
-) -> NDArray[np.float64]:
+def dye_share(heights: NDArray[np.float32], bands: NDArray[np.void], first_row: int) -> Floats:
     """Each band's height over that of the highest dye at its row; `heights` is (C, n)."""
     there = heights[:, np.rint(bands["y"]).astype(int) - first_row].astype(np.float64)
     own = there[bands["channel"], np.arange(len(bands))]
     return np.asarray(own / np.maximum(there.max(axis=0), np.finfo(np.float32).tiny))
 
 
-def _highest(lanes: Iterable[LaneBands], channels: int) -> NDArray[np.float64]:
+def _highest(lanes: Iterable[LaneBands], channels: int) -> Floats:
     """(C,): the brightness per pixel of the highest band in these lanes."""
     highest = np.zeros(channels)
     for lane in lanes:
@@ -74,7 +73,7 @@ def _highest(lanes: Iterable[LaneBands], channels: int) -> NDArray[np.float64]:
     return highest
 
 
-def artefacts(gel: Gel, lanes: Sequence[LaneBands]) -> list[NDArray[np.bool_]]:
+def artefacts(gel: Gel, lanes: Sequence[LaneBands]) -> list[Mask]:
     """For each lane of a bench gel, which of its bands may be wells, dye fronts or rims.
 
     They lie at a lane's end or go on between the lanes. A real band can too, so they are kept.
@@ -95,14 +94,14 @@ def artefacts(gel: Gel, lanes: Sequence[LaneBands]) -> list[NDArray[np.bool_]]:
     return found
 
 
-def _is_dirt(lane: LaneBands, threshold: float) -> NDArray[np.bool_]:
+def _is_dirt(lane: LaneBands, threshold: float) -> Mask:
     """Specks that lie in a row, and fibres that cross the lane nearly level."""
     weak = lane.bands["strength"] < DIRT_STRENGTH * threshold
     thin = lane.bands["thickness"] < DIRT_THICKNESS * 2 * lane.aperture.core
     return np.asarray((lane.stray > DIRT_STRAY * lane.volume) & (weak | thin))
 
 
-def _is_step(strip: Strip, lane: LaneBands) -> NDArray[np.bool_]:
+def _is_step(strip: Strip, lane: LaneBands) -> Mask:
     """The edge of a gel or of a smear.
 
     A shoulder looks the same, but it leans on a neighbour and ends at the lane's usual level.
@@ -118,7 +117,7 @@ def _is_step(strip: Strip, lane: LaneBands) -> NDArray[np.bool_]:
     return np.asarray((peak - high < STEP * (peak - low)) & ~shoulder)
 
 
-def _is_stripe(lane: LaneBands, highest: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _is_stripe(lane: LaneBands, highest: Floats) -> Mask:
     """Ripples of the background, such as a membrane's rim, which take no notice of the lane."""
     low = lane.brightness < STRIPE_HEIGHT * highest[lane.bands["channel"]]
     thick = lane.bands["thickness"] > STRIPE_THICKNESS * max(2 * lane.aperture.core, NARROW)

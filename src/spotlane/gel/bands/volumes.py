@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.gel.bands.finding import Bands
 from spotlane.gel.bands.strips import COLUMNS_FOR_SHAPE, Aperture, Strip, floor, floor_window
 from spotlane.gel.flags import Flag
@@ -44,25 +45,25 @@ class LaneBands:
 
     aperture: Aperture
     rows: NDArray[np.int64]
-    x: NDArray[np.float64]
+    x: Floats
     profile: NDArray[np.float32]
     background: NDArray[np.float32]
-    covered: NDArray[np.bool_]
+    covered: Mask
     bands: Bands
-    volume: NDArray[np.float64]
-    height: NDArray[np.float64]
-    stray: NDArray[np.float64]
-    slope: NDArray[np.float64]
-    beside: NDArray[np.float64]
+    volume: Floats
+    height: Floats
+    stray: Floats
+    slope: Floats
+    beside: Floats
     doubts: NDArray[np.int64]
     corrected: bool = False
 
     @property
-    def brightness(self) -> NDArray[np.float64]:
+    def brightness(self) -> Floats:
         """Each band's height per pixel."""
         return self.height / (2 * self.aperture.core)
 
-    def outlines(self, points: int = 5) -> NDArray[np.float64]:
+    def outlines(self, points: int = 5) -> Floats:
         """(bands, 2 * points, 2): x and y round what was summed, clockwise from the top left."""
         across = np.linspace(-self.aperture.left, self.aperture.right, points)
         across = np.concatenate([across, across[::-1]])
@@ -71,9 +72,7 @@ class LaneBands:
         return np.stack([np.interp(y, self.rows, self.x) + across, y], axis=-1)
 
 
-def measure_bands(
-    strip: Strip, bands: Bands, covered: NDArray[np.bool_] | None = None
-) -> LaneBands:
+def measure_bands(strip: Strip, bands: Bands, covered: Mask | None = None) -> LaneBands:
     """Measure bands at given places, whether they were found or drawn.
 
     `covered` carries over from an earlier measurement, so that narrowing or removing one band
@@ -108,14 +107,14 @@ def measure_bands(
     )  # fmt: skip
 
 
-def touching(bands: Bands) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def touching(bands: Bands) -> tuple[Mask, Mask]:
     """Whether each of a lane's sorted bands borders on another above it, and below it."""
     joined = (np.diff(bands["channel"]) == 0) & (bands["top"][1:] <= bands["bottom"][:-1])
     padded = np.concatenate([[False], joined, [False]])
     return padded[: len(bands)], padded[1 : len(bands) + 1]
 
 
-def _beside(strip: Strip, bands: Bands) -> NDArray[np.float64]:
+def _beside(strip: Strip, bands: Bands) -> Floats:
     """(bands, 2): see `LaneBands.beside`. It is 0 in a lane too narrow to tell."""
     if strip.aperture.columns < COLUMNS_FOR_SHAPE:
         return np.zeros((len(bands), 2))
@@ -131,8 +130,8 @@ def _beside(strip: Strip, bands: Bands) -> NDArray[np.float64]:
 def _background(
     profile: NDArray[np.float32],
     core: float,
-    spans: NDArray[np.float64],
-    covered: NDArray[np.bool_],
+    spans: Floats,
+    covered: Mask,
 ) -> NDArray[np.float32]:
     """(C, n): the floor, raised to the lane's level beside its bands. `covered` gains the spans."""
     under = floor(profile, 2 * core)
@@ -144,9 +143,7 @@ def _background(
 
 
 @kernel
-def _bridge(
-    under: NDArray[np.float32], spans: NDArray[np.float64], covered: NDArray[np.bool_], longest: int
-) -> None:
+def _bridge(under: NDArray[np.float32], spans: Floats, covered: Mask, longest: int) -> None:
     """Mark the spans as covered, and straighten the floor under each short group of them.
 
     On a slope, a band leaves a ledge in the opening.
@@ -167,7 +164,7 @@ def _bridge(
 
 
 @kernel
-def _baseline(above: NDArray[np.float32], covered: NDArray[np.bool_]) -> NDArray[np.float32]:
+def _baseline(above: NDArray[np.float32], covered: Mask) -> NDArray[np.float32]:
     """A thread stretched under each group of bands, held at the level of the lane on both sides.
 
     `above` is the profile less its floor. The floor follows the illumination, but it lies under the
@@ -205,7 +202,7 @@ def _baseline(above: NDArray[np.float32], covered: NDArray[np.bool_]) -> NDArray
 
 
 @kernel
-def _tie(knots: NDArray[np.float64], count: int, held: int, at: float, level: float) -> int:
+def _tie(knots: Floats, count: int, held: int, at: float, level: float) -> int:
     """Add a knot to a lower convex hull, dropping any but the first `held` that it passes under."""
     while count > held:
         run = knots[count - 1, 0] - knots[count - 2, 0]
@@ -219,7 +216,7 @@ def _tie(knots: NDArray[np.float64], count: int, held: int, at: float, level: fl
 
 @kernel
 def _shore(
-    line: NDArray[np.float32], hidden: NDArray[np.bool_], row: int, step: int, reach: int
+    line: NDArray[np.float32], hidden: Mask, row: int, step: int, reach: int
 ) -> tuple[float, float]:
     """The middle and the level of up to `reach` open rows from `row` on; the floor if none.
 
@@ -245,8 +242,8 @@ def _describe(
     lean: NDArray[np.float32],
     agreed: NDArray[np.float32],
     clipped: NDArray[np.float32],
-    spans: NDArray[np.float64],
-) -> NDArray[np.float64]:
+    spans: Floats,
+) -> Floats:
     """(bands, 6): volume, height, height at the higher border, dust, clipped share and slope.
 
     A band that descends to the right makes the gradient across the lane, `lean`, a multiple of

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from spotlane.gel.bench.network import Plane
-from spotlane.gel.bench.warp import Floats
+from spotlane.arrays import Floats, Mask, Plane
 
 SAMPLES = 2
 """Columns of a straightened map for each column of the map."""
@@ -38,7 +37,7 @@ class Candidates:
     places: Floats
     strength: Floats
 
-    def take(self, chosen: NDArray[np.bool_]) -> "Candidates":
+    def take(self, chosen: Mask) -> "Candidates":
         return Candidates(self.places[chosen], self.strength[chosen])
 
 
@@ -63,7 +62,7 @@ def find_candidates(straight: Plane, pitch: float) -> Candidates:
     return Candidates(np.array(kept, np.float64) / SAMPLES, best[kept].astype(np.float64))
 
 
-def loaded(candidates: Candidates, pitch: float) -> NDArray[np.bool_]:
+def loaded(candidates: Candidates, pitch: float) -> Mask:
     """Which candidates are lanes. A faint one must lie where the others predict a well."""
     places, strength = candidates.places, candidates.strength
     sure = strength >= min(SURE, max(strength.max(initial=0), LIKELY))

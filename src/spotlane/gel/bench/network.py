@@ -11,12 +11,10 @@ from importlib.resources import files
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from spotlane.arrays import Plane
 from spotlane.gel.bench.views import views
-
-Plane = NDArray[np.float32]
 
 LEVELS = 4
 SIDE_MULTIPLE = 2**LEVELS

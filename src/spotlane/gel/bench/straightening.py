@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.gel.bench.comb import POSSIBLE, SAMPLES, Candidates, find_candidates, loaded
 from spotlane.gel.bench.network import LaneMaps
-from spotlane.gel.bench.warp import Floats, Ridges, Warp, along, first_warp
+from spotlane.gel.bench.warp import Ridges, Warp, along, first_warp
 
 LANE_REACH = 0.35
 """A ridge point belongs to a lane that passes within this many pitches."""
@@ -25,7 +25,7 @@ class Tier:
     candidates: Candidates
 
     @property
-    def loaded(self) -> NDArray[np.bool_]:
+    def loaded(self) -> Mask:
         """Which of the candidates are lanes."""
         return loaded(self.candidates, self.pitch)
 

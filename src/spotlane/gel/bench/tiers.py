@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask, Plane
 from spotlane.gel.bench.comb import SURE
-from spotlane.gel.bench.network import LaneMaps, Plane
+from spotlane.gel.bench.network import LaneMaps
 
 CONCEIVABLE = 0.3
 """A gap with a lower chance of dividing two tiers is not worth a mention."""
@@ -61,7 +61,7 @@ def _row_scores(maps: LaneMaps) -> tuple[Plane, Plane]:
     return np.where(crossed, chance / 2, chance).astype(np.float32), emptiness
 
 
-def lane_ends(centre: Plane, run: Plane) -> NDArray[np.float64]:
+def lane_ends(centre: Plane, run: Plane) -> Floats:
     """(lanes, 2): each lane's first and last row, from both maps sampled along it, (rows, lanes).
 
     A lane reaches as far as its neighbours do, and at least past everything that it holds.
@@ -78,5 +78,5 @@ def lane_ends(centre: Plane, run: Plane) -> NDArray[np.float64]:
     return np.asarray(np.clip(ends, -0.5, len(centre) - 0.5), np.float64)
 
 
-def _first_and_last(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+def _first_and_last(mask: Mask) -> Indices:
     return np.column_stack([mask.argmax(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0)])

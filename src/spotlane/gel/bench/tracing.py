@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from spotlane.arrays import Floats, Plane
 from spotlane.gel.bench.comb import OFF_COMB, Candidates, confidence, number_wells
-from spotlane.gel.bench.network import Plane
 from spotlane.gel.bench.straightening import Tier
 from spotlane.gel.bench.tiers import lane_ends
-from spotlane.gel.bench.warp import Floats, Ridges, along
+from spotlane.gel.bench.warp import Ridges, along
 from spotlane.gel.bench.window import Window
 from spotlane.gel.lanes import Lane
 

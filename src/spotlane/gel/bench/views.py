@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.imaging.robust import MAD_TO_SIGMA
+
 FAINTEST = 0.002
 """Contrast below this share of the picture's range is ignored even where there is no noise."""
 
@@ -19,7 +21,7 @@ def faintest_contrast(grey: NDArray[np.float32]) -> float:
     # Bands and lane edges run along the axes, so the mixed difference holds little but noise.
     mixed = np.abs(np.diff(np.diff(grey, axis=0), axis=1))
     varying = mixed[mixed > 0]  # padding and clipped ground tell nothing of the noise
-    noise = float(np.median(varying)) / (2 * 0.6745) if varying.size else 0.0
+    noise = MAD_TO_SIGMA * float(np.median(varying)) / 2 if varying.size else 0.0
     return max(noise, FAINTEST * float(np.ptp(grey)), 1e-12)
 
 

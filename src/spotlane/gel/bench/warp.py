@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from spotlane.gel.bench.network import Plane
-
-Floats = NDArray[np.float64]
+from spotlane.arrays import Floats, Indices, Plane
 
 FAINTEST_RIDGE = 0.3
 
@@ -30,7 +27,7 @@ class Ridges:
     x: Floats
     y: Floats
     weight: Floats
-    piece: NDArray[np.intp]  # the same number for points that join up
+    piece: Indices  # the same number for points that join up
 
     @classmethod
     def of(cls, centre: Plane) -> "Ridges":
@@ -43,7 +40,7 @@ class Ridges:
         pieces = cv2.connectedComponents(crest.view(np.uint8))[1]
         return cls(x + shift, y.astype(np.float64), here**2, pieces[crest].astype(np.intp))
 
-    def by_majority(self, lane: NDArray[np.intp]) -> NDArray[np.intp]:
+    def by_majority(self, lane: Indices) -> Indices:
         """Give each point the `lane` (-1 for none) that most points of its piece have."""
         votes = np.zeros((self.piece.max() + 1, lane.max() + 2))
         np.add.at(votes, (self.piece, lane + 1), self.weight)
@@ -89,7 +86,7 @@ class Warp:
         s = np.clip(t, -1, 1)
         return self.reach[1] * s ** (DEGREES - 1) * (s + DEGREES * (t - s))
 
-    def refitted(self, ridges: Ridges, lane: NDArray[np.intp], pitch: float) -> "Warp":
+    def refitted(self, ridges: Ridges, lane: Indices, pitch: float) -> "Warp":
         """The warp under which the points of each `lane` best keep one place; -1 is in none."""
         group, terms = lane + 1, self.terms(ridges.x, ridges.y)
         table = np.column_stack([terms, ridges.x])

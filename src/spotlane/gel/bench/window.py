@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Plane
 from spotlane.errors import InputError
-from spotlane.gel.bench.network import SIDE_MULTIPLE, Plane
+from spotlane.gel.bench.network import SIDE_MULTIPLE
 from spotlane.gel.settings import GelSettings
 
 MOST_PIXELS = 2_500_000
@@ -23,7 +24,7 @@ class Window:
     """`grey` (H, W), and the 3 x 3 matrix that takes its (x, y, 1) to the image's."""
 
     grey: Plane
-    to_image: NDArray[np.float64] = field(default_factory=lambda: np.eye(3))
+    to_image: Floats = field(default_factory=lambda: np.eye(3))
 
     @classmethod
     def on(cls, signal: NDArray[np.float32], settings: GelSettings) -> "Window":
@@ -87,7 +88,7 @@ class Window:
         """The image pixels in one step along a row of the network's maps."""
         return 2 * float(np.hypot(*self.to_image[:2, 0]))
 
-    def from_map(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+    def from_map(self, xy: Floats) -> Floats:
         """Image coordinates of (..., 2) points on the network's half-size maps of this window."""
         return (2 * xy + 0.5) @ self.to_image[:2, :2].T + self.to_image[:2, 2]
 

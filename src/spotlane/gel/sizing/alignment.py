@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.sizing.catalogue import Ladder
 from spotlane.kernels import kernel
-
-Floats = NDArray[np.float64]
 
 # Log odds for a change r in log migration rate: the highest of gain - (r / deviation)² / 2 over the
 # rows. Fragments of DNA run true; the sizes printed for stained proteins are rounded and rough.

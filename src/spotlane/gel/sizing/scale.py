@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import InputError
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.lanes import Gel
@@ -36,18 +36,16 @@ class Scale:
         curve_error: The relative error of the curve between them.
     """
 
-    y: NDArray[np.float64]
-    sizes: NDArray[np.float64]
-    y_error: NDArray[np.float64]
+    y: Floats
+    sizes: Floats
+    y_error: Floats
     curve_error: float
 
-    def size_at(self, y: NDArray[np.float64]) -> NDArray[np.float64]:
+    def size_at(self, y: Floats) -> Floats:
         """The sizes at rows `y` (n,)."""
         return local_southern(y, self.y, self.sizes)
 
-    def relative_error(
-        self, y: NDArray[np.float64], centring: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
+    def relative_error(self, y: Floats, centring: Floats) -> Floats:
         """The standard error over the size, of bands at rows `y` (n,) give or take `centring`."""
         order = np.argsort(self.y)
         rows = np.hypot(np.interp(y, self.y[order], self.y_error[order]), centring)
@@ -56,7 +54,7 @@ class Scale:
         misplaced = rows * (next_size - size) / NUDGE
         return np.asarray(np.sqrt(misplaced**2 + self.curve_error**2 + (BEYOND * beyond) ** 2))
 
-    def covers(self, size: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def covers(self, size: Floats) -> Mask:
         """Whether each size lies within the rungs."""
         least, most = float(self.sizes[-1]), float(self.sizes[0])
         return (size >= least * (1 - LEEWAY)) & (size <= most * (1 + LEEWAY))

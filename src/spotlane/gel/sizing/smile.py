@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.bands.volumes import LaneBands
 
 # Deviations, as slopes: of a gel's lines from level, and of one band's slope from its line.
@@ -44,10 +44,10 @@ class Smile:
         covariance: (3, 3) of the terms.
     """
 
-    centre: NDArray[np.float64]
-    extent: NDArray[np.float64]
-    terms: NDArray[np.float64]
-    covariance: NDArray[np.float64]
+    centre: Floats
+    extent: Floats
+    terms: Floats
+    covariance: Floats
 
     @classmethod
     def of(cls, lanes: Sequence[LaneBands]) -> "Smile":
@@ -65,17 +65,15 @@ class Smile:
         steps = [_steps(left, right, smile) for left, right in pairwise(lanes)]
         return smile._refined(np.concatenate([np.empty((0, 4)), *steps]), STEP_SCATTER)
 
-    def slope(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+    def slope(self, xy: Floats) -> Floats:
         """How far the lines through (n, 2) points descend per pixel to the right."""
         return self._slope_basis(xy) @ self.terms
 
-    def sag(self, x: float, y: NDArray[np.float64]) -> NDArray[np.float64]:
+    def sag(self, x: float, y: Floats) -> Floats:
         """How much lower the line through (x, y) is there than at the tier's middle."""
         return self._sag_basis(x, y) @ self.terms
 
-    def carrying_error(
-        self, x: float, y: NDArray[np.float64], places: NDArray[np.float64], width: float
-    ) -> NDArray[np.float64]:
+    def carrying_error(self, x: float, y: Floats, places: Floats, width: float) -> Floats:
         """The standard error in rows of rungs carried to (x, y) from ladders at `places`.
 
         `width` is that of a lane. The error vanishes in no lane, since each has a lag of its own.
@@ -87,17 +85,17 @@ class Smile:
         rough = LANE_LAG**2 * weights @ weights + DRIFT**2 * lanes_apart
         return np.asarray(np.sqrt(smooth + rough * width**2))
 
-    def _slope_basis(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _slope_basis(self, xy: Floats) -> Floats:
         u, v = ((xy - self.centre) / self.extent).T
         return np.column_stack([np.ones(len(u)), u, u * v])
 
-    def _sag_basis(self, x: float, y: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _sag_basis(self, x: float, y: Floats) -> Floats:
         u = (x - self.centre[0]) / self.extent[0]
         v = np.clip((y - self.centre[1]) / self.extent[1], -1, 1)
         basis = np.column_stack(np.broadcast_arrays(u, u * u / 2, v * u * u / 2))
         return np.asarray(self.extent[0] * basis)
 
-    def _refined(self, slopes: NDArray[np.float64], scatter: float) -> "Smile":
+    def _refined(self, slopes: Floats, scatter: float) -> "Smile":
         """A robust Bayesian update by (n, 4) rows of x, y, slope and weight."""
         design, slope, trust = self._slope_basis(slopes[:, :2]), slopes[:, 2], slopes[:, 3]
         prior, terms = np.linalg.inv(self.covariance), self.terms
@@ -107,18 +105,18 @@ class Smile:
             terms = covariance @ (prior @ self.terms + np.einsum("n,ni->i", weight * slope, design))
         return replace(self, terms=terms, covariance=covariance)
 
-    def _doubted(self, errors: NDArray[np.float64]) -> "Smile":
+    def _doubted(self, errors: Floats) -> "Smile":
         return replace(self, covariance=self.covariance + np.diag(errors**2))
 
 
-def _band_slopes(lane: LaneBands) -> NDArray[np.float64]:
+def _band_slopes(lane: LaneBands) -> Floats:
     """(bands, 4): x, y, slope and weight. Each lane has its own flaws, so lanes count alike."""
     clear = np.minimum(lane.bands["strength"] / CLEAR_BAND, 1) ** 2
     weight = clear / np.sqrt(max(clear.sum(), 1))
     return np.column_stack([np.full(len(clear), place(lane)), lane.bands["y"], lane.slope, weight])
 
 
-def _steps(left: LaneBands, right: LaneBands, smile: Smile) -> NDArray[np.float64]:
+def _steps(left: LaneBands, right: LaneBands, smile: Smile) -> Floats:
     """(n, 4) like `_band_slopes`, for the steps between two lanes that show one pattern.
 
     A few bands at about the same height prove nothing: they may well differ in size.
@@ -143,7 +141,7 @@ def place(lane: LaneBands) -> float:
     return float(lane.x.mean())
 
 
-def fill_rungs(positions: NDArray[np.float64]) -> NDArray[np.float64]:
+def fill_rungs(positions: Floats) -> Floats:
     """Complete (ladder lanes, rungs) positions, NaN where a rung is missing, from each other."""
     fullest = np.argsort(np.isnan(positions).sum(axis=1), kind="stable")
     model = positions[fullest[0]]
@@ -152,7 +150,7 @@ def fill_rungs(positions: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array([fill_from(row, model) for row in positions])
 
 
-def fill_from(row: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[np.float64]:
+def fill_from(row: Floats, model: Floats) -> Floats:
     """Put the rungs that only `model` has into `row`, each between its neighbours."""
     shared = np.flatnonzero(np.isfinite(row + model))
     if not (np.isnan(row) & np.isfinite(model)).any() or len(shared) < 2:
@@ -163,9 +161,7 @@ def fill_from(row: NDArray[np.float64], model: NDArray[np.float64]) -> NDArray[n
     return np.where(np.isnan(row), stretch * model + shift, row)
 
 
-def rungs_at(
-    x: float, places: NDArray[np.float64], positions: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def rungs_at(x: float, places: Floats, positions: Floats) -> Floats:
     """Each rung's position at `x`, from (ladder lanes, rungs) `positions` at rising `places`.
 
     Between the ladders it follows a parabola that is bent to pass through them all. Beyond the

@@ -1,10 +1,12 @@
 """Sizing by the local Southern method, the usual one in fragment analysis."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from spotlane.arrays import Floats
 
 
-def local_southern(at: ArrayLike, positions: ArrayLike, sizes: ArrayLike) -> NDArray[np.float64]:
+def local_southern(at: ArrayLike, positions: ArrayLike, sizes: ArrayLike) -> Floats:
     """The sizes (n,) of bands at positions `at`, from three or more rungs in either direction.
 
     Size and mobility are reciprocal: (size - a) (position - b) = c. A band's size is the mean of
@@ -32,9 +34,7 @@ def local_southern(at: ArrayLike, positions: ArrayLike, sizes: ArrayLike) -> NDA
     return found
 
 
-def _continue(
-    at: NDArray[np.float64], y: NDArray[np.float64], size: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _continue(at: Floats, y: Floats, size: Floats) -> Floats:
     """Go on from the first of three rungs, on the scale on which they lie straighter."""
     linear, logarithmic = np.diff(size) / np.diff(y), np.diff(np.log(size)) / np.diff(y)
     if abs(np.log(linear[0] / linear[1])) < abs(np.log(logarithmic[0] / logarithmic[1])):

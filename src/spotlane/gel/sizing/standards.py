@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.bands.drawing import band_at
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.sizing.alignment import Alignment, align, flawless_score
@@ -71,7 +72,7 @@ class Standard:
     channel: int
     bands: NDArray[np.int64]
     rungs: NDArray[np.int64]
-    y: NDArray[np.float64]
+    y: Floats
     score: float
     pinned: bool
 
@@ -167,7 +168,7 @@ class LadderSearch:
         return standard.pinned or (enough and len(standard.rungs) >= LEAST_SHOWN * len(sizes))
 
     def _standard(
-        self, index: int, ladder: Ladder | None = None, model: NDArray[np.float64] | None = None
+        self, index: int, ladder: Ladder | None = None, model: Floats | None = None
     ) -> Standard:
         lane = self.lanes[index]
         mine = np.flatnonzero(lane.bands["channel"] == self.channel)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.tracking.energy import Spacing, expected_spacing, patch_error, total_error
 from spotlane.gel.tracking.local_error import LocalErrors, reshape_bad_lanes
 from spotlane.gel.tracking.model import MIN_GAP, ModelLanes, Peaks, Stiffness
@@ -55,10 +56,10 @@ class Moves(NamedTuple):
 
     lane: NDArray[np.int64]
     tie: NDArray[np.int64]
-    shift: NDArray[np.float64]
+    shift: Floats
     radius: NDArray[np.int64]
-    tension: NDArray[np.float64]  # from 0 to 1
-    allowance: NDArray[np.float64]  # the rise in error that is still accepted
+    tension: Floats  # from 0 to 1
+    allowance: Floats  # the rise in error that is still accepted
 
 
 def anneal(
@@ -101,7 +102,7 @@ def _draw_moves(
 
 @kernel
 def _try_moves(
-    x: NDArray[np.float64],
+    x: Floats,
     wells: NDArray[np.int64],
     moves: Moves,
     peaks: Peaks,

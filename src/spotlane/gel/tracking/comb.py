@@ -11,12 +11,12 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import AnalysisError
 from spotlane.gel.tracking.model import PRIMER_LENGTH
 from spotlane.gel.tracking.sweep import OPEN, Loading, Modes, Readings, sweep
 from spotlane.kernels import map_threads
 
-Floats = NDArray[np.float64]
 Loaded = tuple[int, Floats]  # the first well, and a probability for it and each one after
 ALL_LOADED: Loaded = (0, np.ones(1))
 
@@ -81,7 +81,7 @@ def lay_combs(peaks: Floats, scatter: float) -> list[Comb]:
 
 
 def forecast_wells(
-    peaks: Floats, wells: NDArray[np.int64], own: NDArray[np.bool_], scatter: float
+    peaks: Floats, wells: NDArray[np.int64], own: Mask, scatter: float
 ) -> tuple[Floats, Floats]:
     """The well, with a fraction, in which all the other peaks place each one; and its variance.
 

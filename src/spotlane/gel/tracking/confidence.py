@@ -8,10 +8,9 @@ foretell them, and whether rival readings of the peaks draw the same lane.
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.tracking.comb import USUAL_STRAYS, Comb, forecast_wells
 from spotlane.gel.tracking.model import ModelLanes, index_peaks
-
-Floats = NDArray[np.float64]
 
 # A peak this near a lane, in spacings, is taken to be its own; further than BESIDE it is in the
 # margin or among empty wells, and says nothing of the lane.

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices
 from spotlane.errors import AnalysisError
 from spotlane.gel.tracking.fitting import fit_lanes, settle_lanes
 from spotlane.gel.tracking.model import ModelLanes, Peaks, bound_peaks, index_peaks
@@ -21,7 +22,7 @@ NO_LANES = (
 )
 
 
-def lanes_on_comb(peaks: NDArray[np.float64], wells: NDArray[np.float64], ties: int) -> ModelLanes:
+def lanes_on_comb(peaks: Floats, wells: Floats, ties: int) -> ModelLanes:
     """A lane through the peaks (x, t) of each well; `wells` (n,) is NaN for strays."""
     numbers, counts = np.unique(wells[~np.isnan(wells)], return_counts=True)
     if not len(numbers):
@@ -56,7 +57,7 @@ def count_lanes(guides: ModelLanes, peaks: Peaks) -> ModelLanes:
     )
 
 
-def _comb_places(guides: ModelLanes, peaks: Peaks) -> NDArray[np.float64]:
+def _comb_places(guides: ModelLanes, peaks: Peaks) -> Floats:
     """Each peak's well number, with a fraction, as the lanes that bound it give it."""
     following, before, after = bound_peaks(guides.x, peaks)
     wells = guides.wells
@@ -67,7 +68,7 @@ def _comb_places(guides: ModelLanes, peaks: Peaks) -> NDArray[np.float64]:
     return np.asarray(place)
 
 
-def _summits(place: NDArray[np.float64]) -> NDArray[np.float64]:
+def _summits(place: Floats) -> Floats:
     """The centres of the densest groups among sorted places, no two closer than APART."""
     free = np.ones(len(place), np.bool_)
     centres = []
@@ -80,7 +81,7 @@ def _summits(place: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.sort(centres)
 
 
-def _number_wells(x: NDArray[np.float64]) -> NDArray[np.int64]:
+def _number_wells(x: Floats) -> NDArray[np.int64]:
     """Well numbers for lanes at x: each gap over the spacing that the small gaps near it show."""
     gaps, middle = np.diff(x), (x[1:] + x[:-1]) / 2
     wells = np.maximum(gaps.round(), 1)
@@ -89,7 +90,7 @@ def _number_wells(x: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.cumsum(np.r_[1, np.maximum(np.round(gaps / spacing), 1)]).astype(np.int64)
 
 
-def _stray_rate(place: NDArray[np.float64], wells: NDArray[np.int64]) -> float:
+def _stray_rate(place: Floats, wells: NDArray[np.int64]) -> float:
     """Stray peaks per spacing, from those that lie about halfway between the comb's teeth."""
     halfway = np.arange(wells[0] - 1, wells[-1] + 1) + 0.5
     counts = _count_near(place, halfway)
@@ -100,7 +101,7 @@ def _stray_rate(place: NDArray[np.float64], wells: NDArray[np.int64]) -> float:
     return float((seen + unseen) / len(counts) / (2 * ON_LANE))
 
 
-def _count_near(place: NDArray[np.float64], centres: NDArray[np.float64]) -> NDArray[np.intp]:
+def _count_near(place: Floats, centres: Floats) -> Indices:
     """How many of the sorted places lie within ON_LANE of each centre."""
     return np.searchsorted(place, centres + ON_LANE) - np.searchsorted(place, centres - ON_LANE)
 

@@ -6,8 +6,8 @@ A move changes a few tie points, so the error is only ever summed over the patch
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.gel.tracking.fitting import PEAK_SCATTER
 from spotlane.gel.tracking.model import PRIMER_LENGTH, ModelLanes, Peaks, Stiffness, bound_peak
 from spotlane.gel.tracking.spacing import SpaceMap
@@ -28,8 +28,8 @@ OVERSHOOT = 0.25
 class Spacing(NamedTuple):
     """For each tie point (lanes - 1, ties): the distance to expect to the next lane's."""
 
-    expected: NDArray[np.float64]
-    tolerance: NDArray[np.float64]
+    expected: Floats
+    tolerance: Floats
 
 
 def expected_spacing(lanes: ModelLanes, space: SpaceMap) -> Spacing:
@@ -55,7 +55,7 @@ def peak_error(before: float, after: float) -> float:
 
 @kernel
 def patch_error(
-    x: NDArray[np.float64],
+    x: Floats,
     patch: tuple[int, int, int, int],
     peaks: Peaks,
     spacing: Spacing,

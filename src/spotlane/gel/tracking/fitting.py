@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
+from spotlane.arrays import Floats
 from spotlane.gel.tracking.model import ModelLanes, Peaks
 
 # How far a band's centre usually lies from its lane's, and beyond which it has no say, in spacings.
@@ -19,7 +20,7 @@ SETTLING_ROUNDS = 3
 
 
 def fit_lanes(
-    lanes: ModelLanes, peaks: Peaks, owner: NDArray[np.int64], weight: NDArray[np.float64]
+    lanes: ModelLanes, peaks: Peaks, owner: NDArray[np.int64], weight: Floats
 ) -> ModelLanes:
     """The most probable lanes, given each peak's lane (n,) and its weight from 0 to 1 (n,)."""
     count, ties = lanes.x.shape
@@ -47,7 +48,7 @@ def settle_lanes(lanes: ModelLanes, peaks: Peaks) -> ModelLanes:
     return lanes
 
 
-def _regularity_blocks(lanes: ModelLanes) -> NDArray[np.float64]:
+def _regularity_blocks(lanes: ModelLanes) -> Floats:
     """(3, lanes, ties, ties): the normal matrix between each lane and itself, and the next two."""
     count, ties = lanes.x.shape
     left, similarity, curvature = lanes.stiffness()
@@ -62,7 +63,7 @@ def _regularity_blocks(lanes: ModelLanes) -> NDArray[np.float64]:
     return blocks[:, 1:-1]
 
 
-def _lower_band(blocks: NDArray[np.float64]) -> NDArray[np.float64]:
+def _lower_band(blocks: Floats) -> Floats:
     """Symmetric blocks in LAPACK's lower band storage."""
     _, count, ties, _ = blocks.shape
     columns = np.concatenate([*blocks, np.zeros_like(blocks[0])], axis=2)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.gel.tracking.energy import OUTER_REACH
 from spotlane.gel.tracking.model import ModelLanes, Peaks, bound_peaks
 
@@ -29,7 +30,7 @@ class LocalErrors:
     """Each peak twice (2, n), once for either of its bounding lanes."""
 
     lane: NDArray[np.int64]
-    distance: NDArray[np.float64]  # from that lane; infinite where the lane does not exist
+    distance: Floats  # from that lane; infinite where the lane does not exist
     segment: NDArray[np.int64]  # (n,)
     shape: tuple[int, ...]  # (lanes, ties)
 
@@ -41,7 +42,7 @@ class LocalErrors:
         bounding = np.stack([following - 1, following]).clip(0, len(lanes.x) - 1)
         return cls(bounding, np.stack([before, after]), segment, lanes.x.shape)
 
-    def selection(self) -> NDArray[np.float64]:
+    def selection(self) -> Floats:
         """(lanes, ties) the probability of moving each tie point: its share of the peak error."""
         near = np.minimum(self.distance.min(0), OUTER_REACH)
         error = near * (1 - near / np.minimum(self.distance.sum(0), 1e6))
@@ -49,28 +50,26 @@ class LocalErrors:
         # The weights are a Gaussian one segment wide, at the four tie points that shape a segment.
         error = self._onto_ties(error * closeness / closeness.sum(0), (0.32, 0.88, 0.88, 0.32))
         error = np.maximum(error / (error.mean() + 1e-12), LEAST_ERROR)
-        probability: NDArray[np.float64] = error / error.sum()
+        probability: Floats = error / error.sum()
         return probability
 
-    def well_tracked(self) -> NDArray[np.bool_]:
+    def well_tracked(self) -> Mask:
         """(lanes, ties) whether every peak that the tie point reaches is tightly on track."""
         return self._onto_ties(self._off_track(TIGHT), (1, 1, 1, 1)) < 1
 
-    def share_on_track(self, tolerance: float) -> NDArray[np.float64]:
+    def share_on_track(self, tolerance: float) -> Floats:
         """(lanes,) the share of the peaks that each lane bounds which are on track."""
         lane, size = self.lane.ravel(), self.shape[0]
         bounded = np.bincount(lane, np.isfinite(self.distance).ravel(), size)
         off = np.bincount(lane, self._off_track(tolerance).ravel(), size)
         return 1 - off / np.maximum(bounded, 1)
 
-    def _off_track(self, tolerance: float) -> NDArray[np.bool_]:
+    def _off_track(self, tolerance: float) -> Mask:
         off = self.distance.min(0) > tolerance * np.minimum(self.distance.sum(0), 1)
-        counted: NDArray[np.bool_] = off & np.isfinite(self.distance)
+        counted: Mask = off & np.isfinite(self.distance)
         return counted
 
-    def _onto_ties(
-        self, values: NDArray[np.float64] | NDArray[np.bool_], weights: tuple[float, ...]
-    ) -> NDArray[np.float64]:
+    def _onto_ties(self, values: Floats | Mask, weights: tuple[float, ...]) -> Floats:
         """Sum values (2, n) onto the four tie points around each peak, in both bounding lanes."""
         lanes, ties = self.shape
         cell = self.lane * (ties + 4) + self.segment + 2

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices
 from spotlane.gel.lanes import spline_basis
 from spotlane.kernels import kernel
 
@@ -25,23 +26,23 @@ MIN_GAP = 0.3
 class Peaks(NamedTuple):
     """Peaks in the form that the kernels read: sorted by spline segment, then by x."""
 
-    x: NDArray[np.float64]
-    t: NDArray[np.float64]
+    x: Floats
+    t: Floats
     first: NDArray[np.int64]  # the first of the tie points that shape the spline at the peak's scan
-    weights: NDArray[np.float64]  # (n, up to 4) on that tie point and the following ones
+    weights: Floats  # (n, up to 4) on that tie point and the following ones
     starts: NDArray[np.int64]  # (ties,) where each segment's peaks start, and the last one's end
-    order: NDArray[np.intp]  # each peak's index before sorting
+    order: Indices  # each peak's index before sorting
 
 
 class Stiffness(NamedTuple):
     """Inverse variances of the regularity errors, weaker where lanes are known to be irregular."""
 
-    left_share: NDArray[np.float64]  # (lanes,) the left neighbour's part in the interpolated step
-    similarity: NDArray[np.float64]  # (lanes, ties - 1)
-    curvature: NDArray[np.float64]  # (lanes, ties - 2)
+    left_share: Floats  # (lanes,) the left neighbour's part in the interpolated step
+    similarity: Floats  # (lanes, ties - 1)
+    curvature: Floats  # (lanes, ties - 2)
 
 
-def index_peaks(peaks: NDArray[np.float64], ties: int) -> Peaks:
+def index_peaks(peaks: Floats, ties: int) -> Peaks:
     """Prepare peaks (x, t) for splines of `ties` evenly spaced tie points."""
     segment = (peaks[:, 1] * (ties - 1)).astype(np.int64).clip(0, ties - 2)
     order = np.lexsort((peaks[:, 0], segment))
@@ -55,7 +56,7 @@ def index_peaks(peaks: NDArray[np.float64], ties: int) -> Peaks:
 
 
 @kernel
-def lane_x(x: NDArray[np.float64], lane: int, peaks: Peaks, n: int) -> float:
+def lane_x(x: Floats, lane: int, peaks: Peaks, n: int) -> float:
     """Where a lane is at the n-th peak's scan; infinitely far for a lane beyond the outer ones."""
     if lane < 0:
         return -np.inf
@@ -68,7 +69,7 @@ def lane_x(x: NDArray[np.float64], lane: int, peaks: Peaks, n: int) -> float:
 
 
 @kernel
-def bound_peak(x: NDArray[np.float64], peaks: Peaks, n: int, lane: int) -> tuple[int, float, float]:
+def bound_peak(x: Floats, peaks: Peaks, n: int, lane: int) -> tuple[int, float, float]:
     """The next lane right of a peak, sought from `lane`; the distances Dp and Dn."""
     before, after = lane_x(x, lane - 1, peaks, n), lane_x(x, lane, peaks, n)
     while after < peaks.x[n]:
@@ -81,9 +82,7 @@ def bound_peak(x: NDArray[np.float64], peaks: Peaks, n: int, lane: int) -> tuple
 
 
 @kernel
-def bound_peaks(
-    x: NDArray[np.float64], peaks: Peaks
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+def bound_peaks(x: Floats, peaks: Peaks) -> tuple[NDArray[np.int64], Floats, Floats]:
     """`bound_peak` for every peak."""
     count = len(peaks.x)
     following, before, after = np.empty(count, np.int64), np.empty(count), np.empty(count)
@@ -97,20 +96,20 @@ def bound_peaks(
 class ModelLanes:
     """The tracker's state: `x` (lanes, ties) of every tie point, and each lane's `wells` number."""
 
-    x: NDArray[np.float64]
+    x: Floats
     wells: NDArray[np.int64]
 
     @property
-    def t(self) -> NDArray[np.float64]:
+    def t(self) -> Floats:
         """(ties,) the scans of the tie points."""
         return np.linspace(0, 1, self.x.shape[1])
 
-    def nearest(self, peaks: Peaks) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def nearest(self, peaks: Peaks) -> tuple[NDArray[np.int64], Floats]:
         """Each peak's nearest lane, and how far right of it the peak lies."""
         following, before, after = bound_peaks(self.x, peaks)
         return following - (before < after), np.where(before < after, before, -after)
 
-    def moved(self, x: NDArray[np.float64]) -> Self:
+    def moved(self, x: Floats) -> Self:
         """The same lanes at new tie points, pushed apart wherever they would meet.
 
         The gap between two lanes is itself a Catmull-Rom spline, whose negative weights are at most

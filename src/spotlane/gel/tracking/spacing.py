@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.imaging.robust import MAD_TO_SIGMA
 
 # Narrower lanes cannot be told apart in an image.
@@ -23,9 +23,7 @@ MAP_CELL = 6.0
 MAP_ROWS = 16
 
 
-def peak_image(
-    peaks: NDArray[np.float64], width: float, shape: tuple[int, int]
-) -> NDArray[np.bool_]:
+def peak_image(peaks: Floats, width: float, shape: tuple[int, int]) -> Mask:
     """A binary image of `shape`, set where a peak (x in 0..width, t in 0..1) falls."""
     cells = (peaks[:, ::-1] / [1, width] * shape).astype(np.intp)
     image = np.zeros(shape, np.bool_)
@@ -33,7 +31,7 @@ def peak_image(
     return image
 
 
-def thin_peaks(peaks: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
+def thin_peaks(peaks: Floats, rows: int) -> Floats:
     """One peak from each cell of a peak image that has `rows` rows and a column per well.
 
     A sequencing lane has hundreds of bands, far more than its shape needs. Cells that are nearly
@@ -45,7 +43,7 @@ def thin_peaks(peaks: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
     return peaks[np.sort(first[counts > np.median(counts) / 4])]
 
 
-def well_spacing(peaks: NDArray[np.float64], least: float = MIN_SPACING) -> float | None:
+def well_spacing(peaks: Floats, least: float = MIN_SPACING) -> float | None:
     """The usual distance between neighbouring wells, for peaks (x in pixels, t), or None.
 
     It is the shortest distance at which the peaks of one row of the peak image pile up. Multiples
@@ -75,7 +73,7 @@ def well_spacing(peaks: NDArray[np.float64], least: float = MIN_SPACING) -> floa
     return _sharpen(rough, distances, counts)
 
 
-def spacing_from_scatter(peaks: NDArray[np.float64], width: int) -> float | None:
+def spacing_from_scatter(peaks: Floats, width: int) -> float | None:
     """A rough spacing for a gel of one or two lanes, from peaks (x in pixels, t) sorted by t.
 
     Many peaks there follow one of their own lane, a small part of a spacing to the side. None if
@@ -85,9 +83,7 @@ def spacing_from_scatter(peaks: NDArray[np.float64], width: int) -> float | None
     return max(spacing, 2 * MIN_SPACING) if spacing < width / 2 else None
 
 
-def _sharpen(
-    rough: float, distances: NDArray[np.float64], counts: list[NDArray[np.float64]]
-) -> float:
+def _sharpen(rough: float, distances: Floats, counts: list[Floats]) -> float:
     """The spacing near `rough` whose multiples best match the distances between peaks."""
     spacings = rough * np.exp(np.linspace(-0.15, 0.15, 151))
     near = (distances > rough / 2) & (distances < (SHARPENING_TEETH + 0.5) * rough)
@@ -96,7 +92,7 @@ def _sharpen(
     return float(spacings[match.argmax()])
 
 
-def _pair_counts(image: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _pair_counts(image: Mask) -> Floats:
     """How many pairs of peaks in one row lie 0, 1, 2, ... columns apart."""
     size = cv2.getOptimalDFTSize(2 * image.shape[1])
     power = (abs(np.fft.rfft(image, size)) ** 2).sum(0)
@@ -113,18 +109,18 @@ class SpaceMap:
         scatter: How far a peak typically lies from its place on the comb.
     """
 
-    distance: NDArray[np.float64]
+    distance: Floats
     left: float
     scatter: float
 
-    def at(self, x: NDArray[np.float64], t: NDArray[np.float64]) -> NDArray[np.float64]:
+    def at(self, x: Floats, t: Floats) -> Floats:
         """The expected distance at each point."""
         column = ((x - self.left) / MAP_CELL).astype(np.intp).clip(0, self.distance.shape[1] - 1)
         row = (t * MAP_ROWS).astype(np.intp).clip(0, MAP_ROWS - 1)
         return np.asarray(self.distance[row, column])
 
 
-def space_map(peaks: NDArray[np.float64]) -> SpaceMap:
+def space_map(peaks: Floats) -> SpaceMap:
     """Average the distances between consecutive peaks in each row of the peak image."""
     row = np.floor(peaks[:, 1] * COMPRESSIONS[0])
     order = np.lexsort((peaks[:, 0], row))
@@ -138,7 +134,7 @@ def space_map(peaks: NDArray[np.float64]) -> SpaceMap:
     columns = int(np.ptp(x) / MAP_CELL) + 1
     extent = [(0, 1), (x.min(), x.min() + columns * MAP_CELL)]
 
-    def local_sum(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def local_sum(values: Floats) -> Floats:
         cells = np.histogram2d(t, middle, (MAP_ROWS, columns), extent, weights=values)[0]
         return np.asarray(cv2.GaussianBlur(cells.astype(np.float64), (0, 0), 1.0), np.float64)
 

@@ -10,11 +10,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats
 from spotlane.kernels import kernel
-
-Floats = NDArray[np.float64]
 
 # The most hypotheses carried, and how far behind the best one may fall, in log-likelihood.
 BEAM = 200

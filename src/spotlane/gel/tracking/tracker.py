@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from spotlane.arrays import Floats
 from spotlane.errors import AnalysisError, InputError
 from spotlane.gel.lanes import Lane, lane_tracks
 from spotlane.gel.tracking.annealing import Schedule, anneal
@@ -48,9 +49,7 @@ CHANCE_ORPHANS = 15
 BAND_WIDTH = 0.8
 
 
-def track(
-    peaks: ArrayLike, shape: tuple[int, int], tracking: Tracking = "comb"
-) -> NDArray[np.float64]:
+def track(peaks: ArrayLike, shape: tuple[int, int], tracking: Tracking = "comb") -> Floats:
     """Follow the lanes of a gel through its band centres.
 
     Args:
@@ -115,7 +114,7 @@ def track_lanes(
     )
 
 
-def _spacing(peaks: NDArray[np.float64], width: int, band_width: float | None) -> float:
+def _spacing(peaks: Floats, width: int, band_width: float | None) -> float:
     """The distance between wells in pixels. Too few lanes show none, and then a rough one does."""
     if band_width:
         return well_spacing(peaks, max(MIN_SPACING, band_width / 2)) or band_width / BAND_WIDTH
@@ -124,7 +123,7 @@ def _spacing(peaks: NDArray[np.float64], width: int, band_width: float | None) -
     raise AnalysisError(NO_LANES)
 
 
-def _best_guides(few: NDArray[np.float64], combs: list[Comb], every: Peaks) -> ModelLanes:
+def _best_guides(few: Floats, combs: list[Comb], every: Peaks) -> ModelLanes:
     """Lanes along the likeliest comb, unless a suppler one's leave clearly fewer peaks off them.
 
     A supple comb pays for its freedom all over the gel, so it can lose to a stiff one that slips in
@@ -138,7 +137,7 @@ def _best_guides(few: NDArray[np.float64], combs: list[Comb], every: Peaks) -> M
     return guides[np.argmax(orphans <= orphans.min() + CHANCE_ORPHANS + 2 * np.sqrt(orphans.min()))]
 
 
-def _track_middle(peaks: NDArray[np.float64], scatter: float) -> ModelLanes:
+def _track_middle(peaks: Floats, scatter: float) -> ModelLanes:
     """Count and track the lanes in the middle scans only, and continue them in straight lines."""
     margin = int(len(peaks) * (1 - MIDDLE) / 2)
     middle = peaks[margin : len(peaks) - margin]
@@ -175,7 +174,7 @@ def refine_lanes(
     )
 
 
-def _checked(peaks: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
+def _checked(peaks: ArrayLike, shape: tuple[int, int]) -> Floats:
     """The peaks as an (n, 2) array sorted by y, so that the order they came in does not matter."""
     try:
         points = np.asarray(peaks, np.float64)

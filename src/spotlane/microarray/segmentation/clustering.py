@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.kernels import kernel
 from spotlane.microarray.background import Background
 from spotlane.microarray.cells import Cells
@@ -18,7 +19,7 @@ from spotlane.microarray.model import SpotModel
 from spotlane.microarray.segmentation.presence import Presence
 from spotlane.microarray.segmentation.segments import Segmenter, Segments
 
-Masks = NDArray[np.bool_]
+Masks = Mask
 Enhanced = NDArray[np.float32]
 
 ALPHA = 0.3  # the paper asks for a value below a third
@@ -105,9 +106,7 @@ def _cluster(enhanced: Enhanced, cells: Cells, alpha: float) -> Masks:
     return spot
 
 
-def two_means(
-    features: NDArray[np.float64], brightness: NDArray[np.float32], alpha: float
-) -> Masks:
+def two_means(features: Floats, brightness: NDArray[np.float32], alpha: float) -> Masks:
     """Which of (pixels, features) belong to the brighter of two clusters.
 
     The clusters start at the darkest and the brightest pixel. With `alpha` above 0 this is moving
@@ -137,7 +136,7 @@ def two_means(
 
 
 @kernel
-def _assign(features: NDArray[np.float64], centres: NDArray[np.float64], member: Masks) -> bool:
+def _assign(features: Floats, centres: Floats, member: Masks) -> bool:
     """Give each pixel to the nearer centre; say whether any changed sides."""
     changed = False
     for i in range(len(features)):
@@ -151,10 +150,10 @@ def _assign(features: NDArray[np.float64], centres: NDArray[np.float64], member:
 
 @kernel
 def _refit(
-    features: NDArray[np.float64],
+    features: Floats,
     member: Masks,
-    centres: NDArray[np.float64],
-    fitness: NDArray[np.float64],
+    centres: Floats,
+    fitness: Floats,
 ) -> None:
     for cluster in range(2):
         fitness[cluster] = 0.0

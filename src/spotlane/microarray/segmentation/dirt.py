@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.imaging.robust import MAD_TO_SIGMA
 from spotlane.kernels import kernel
 from spotlane.microarray.background import Background
@@ -23,12 +24,12 @@ COLOUR_PLAY = 0.01
 
 
 def find_dirt(
-    outline: NDArray[np.bool_],
+    outline: Mask,
     blend: NDArray[np.float32],
-    level: NDArray[np.float64],
+    level: Floats,
     background: Background,
     model: SpotModel,
-) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+) -> tuple[Mask, Floats]:
     """The dirty pixels within (n, S, S) outlines, and how mottled the rest's colour is.
 
     `blend` is the spots' picture and `level` the (n,) brightness of their brightest rings.
@@ -42,16 +43,16 @@ def find_dirt(
 
 @kernel
 def _find_dirt(
-    outline: NDArray[np.bool_],
+    outline: Mask,
     blend: NDArray[np.float32],
-    level: NDArray[np.float64],
+    level: Floats,
     net: NDArray[np.float32],
-    noise: NDArray[np.float64],
-    headroom: NDArray[np.float64],
-    gain: NDArray[np.float64],
+    noise: Floats,
+    headroom: Floats,
+    gain: Floats,
     most_mottle: float,
-    dirt: NDArray[np.bool_],
-    mottle: NDArray[np.float64],
+    dirt: Mask,
+    mottle: Floats,
 ) -> None:
     side, channels = outline.shape[1], net.shape[1]
     places, values = np.empty(side**2 + 1, np.uint32), np.empty(side**2, np.float32)
@@ -88,11 +89,11 @@ def _find_dirt(
 @kernel
 def _spot_colour(
     planes: NDArray[np.float32],
-    suspicion: NDArray[np.float64],
+    suspicion: Floats,
     places: NDArray[np.uint32],
     count: int,
     values: NDArray[np.float32],
-    colour: NDArray[np.float64],
+    colour: Floats,
 ) -> bool:
     """Fill `colour` with each channel's share of the spot's light; False if it has no light."""
     total = 0.0
@@ -112,10 +113,10 @@ def _spot_colour(
 def _off_colour(
     planes: NDArray[np.float32],
     side: int,
-    colour: NDArray[np.float64],
-    noise: NDArray[np.float64],
-    headroom: NDArray[np.float64],
-    gain: NDArray[np.float64],
+    colour: Floats,
+    noise: Floats,
+    headroom: Floats,
+    gain: Floats,
     places: NDArray[np.uint32],
     count: int,
     tint: NDArray[np.float32],
@@ -143,9 +144,7 @@ def _off_colour(
 
 
 @kernel
-def _mark(
-    suspicion: NDArray[np.float64], places: NDArray[np.uint32], count: int, dirt: NDArray[np.bool_]
-) -> None:
+def _mark(suspicion: Floats, places: NDArray[np.uint32], count: int, dirt: Mask) -> None:
     """Mark the listed pixels that are surely dirt, and the likely ones that lead on from them."""
     side, growing = len(dirt), True
     while growing:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.kernels import kernel
 from spotlane.microarray.cells import Cells
 from spotlane.microarray.model import SpotModel
@@ -51,9 +52,9 @@ class Outlines:
         level: (n,) the brightness of each spot's brightest ring, in SDs of the background.
     """
 
-    inside: NDArray[np.bool_]
-    terms: NDArray[np.float64]
-    level: NDArray[np.float64]
+    inside: Mask
+    terms: Floats
+    level: Floats
 
 
 def trace_outlines(
@@ -74,14 +75,14 @@ def trace_outlines(
 @kernel
 def _trace(
     blend: NDArray[np.float32],
-    own: NDArray[np.bool_],
-    centre: NDArray[np.float64],
-    radius: NDArray[np.float64],
-    spread: NDArray[np.float64],
+    own: Mask,
+    centre: Floats,
+    radius: Floats,
+    spread: Floats,
     correlation: float,
-    inside: NDArray[np.bool_],
-    terms: NDArray[np.float64],
-    level: NDArray[np.float64],
+    inside: Mask,
+    terms: Floats,
+    level: Floats,
 ) -> None:
     rays, ring = np.empty((SAMPLES, RAYS), np.float32), np.empty(RAYS, np.float32)
     odds, edges = np.empty((SAMPLES, RAYS)), np.empty(RAYS)
@@ -112,7 +113,7 @@ def _trace(
 @kernel
 def _sample_rays(
     picture: NDArray[np.float32],
-    own: NDArray[np.bool_],
+    own: Mask,
     x0: float,
     y0: float,
     step: float,
@@ -151,7 +152,7 @@ def _edge_odds(
     dirt: float,
     decay: float,
     sureness: float,
-    odds: NDArray[np.float64],
+    odds: Floats,
 ) -> None:
     """The log-odds that the light falls from sample j - 1 to sample j (Shen and Castan's filter).
 
@@ -176,11 +177,11 @@ def _edge_odds(
 
 @kernel
 def _fit_curve(
-    odds: NDArray[np.float64],
-    spread: NDArray[np.float64],
+    odds: Floats,
+    spread: Floats,
     edge_variance: float,
-    edges: NDArray[np.float64],
-    terms: NDArray[np.float64],
+    edges: Floats,
+    terms: Floats,
 ) -> None:
     """Start from the likeliest circle; then seek the edges near the curve and refit it, in turn.
 
@@ -213,7 +214,7 @@ def _fit_curve(
 
 
 @kernel
-def _likeliest_edge(odds: NDArray[np.float64], ray: int, expected: float, reach: float) -> float:
+def _likeliest_edge(odds: Floats, ray: int, expected: float, reach: float) -> float:
     """Where the odds, less a Gaussian cost for leaving the curve, peak between the samples."""
     cost = 0.5 / reach**2
     best, peak = -np.inf, FIRST_EDGE
@@ -229,7 +230,7 @@ def _likeliest_edge(odds: NDArray[np.float64], ray: int, expected: float, reach:
 
 
 @kernel
-def _fill(terms: NDArray[np.float64], x0: float, y0: float, inside: NDArray[np.bool_]) -> None:
+def _fill(terms: Floats, x0: float, y0: float, inside: Mask) -> None:
     swing = 0.0
     for order in range(1, HARMONICS + 1):
         swing += np.sqrt(terms[2 * order - 1] ** 2 + terms[2 * order] ** 2)

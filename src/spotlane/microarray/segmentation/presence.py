@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.kernels import kernel
 from spotlane.microarray.background import Background
 from spotlane.microarray.cells import Cells
@@ -40,13 +41,13 @@ class Presence:
             background.
     """
 
-    disc: NDArray[np.bool_]
-    evidence: NDArray[np.float64]
-    flooded: NDArray[np.bool_]
+    disc: Mask
+    evidence: Floats
+    flooded: Mask
     blend: NDArray[np.float32]
 
     @property
-    def traceable(self) -> NDArray[np.bool_]:
+    def traceable(self) -> Mask:
         """(n,) True where there is a spot clear enough to have its outline traced."""
         return (self.evidence >= TRACEABLE) & ~self.flooded
 
@@ -69,9 +70,9 @@ def assess_presence(cells: Cells, background: Background, model: SpotModel) -> P
 @kernel
 def _find_flooded(
     blend: NDArray[np.float32],
-    disc: NDArray[np.bool_],
-    collar: NDArray[np.bool_],
-    flooded: NDArray[np.bool_],
+    disc: Mask,
+    collar: Mask,
+    flooded: Mask,
 ) -> None:
     size = disc.shape[1] ** 2
     places, values = np.empty(size + 1, np.uint32), np.empty(size, np.float32)
@@ -92,12 +93,12 @@ def _find_flooded(
 @kernel
 def _blend(
     net: NDArray[np.float32],
-    noise: NDArray[np.float64],
-    caps: NDArray[np.float64],
-    disc: NDArray[np.bool_],
+    noise: Floats,
+    caps: Floats,
+    disc: Mask,
     blend: NDArray[np.float32],
-    capped: NDArray[np.float64],
-    area: NDArray[np.float64],
+    capped: Floats,
+    area: Floats,
 ) -> None:
     weights = np.empty(net.shape[1])
     for n in range(len(net)):

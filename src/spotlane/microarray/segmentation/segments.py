@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from spotlane.arrays import Floats, Mask
 from spotlane.microarray.background import Background
 from spotlane.microarray.cells import Cells
 from spotlane.microarray.model import SpotModel
@@ -23,10 +21,10 @@ class Segments:
         ground: (n, S, S) background pixels to average, if the method chooses its own.
     """
 
-    outline: NDArray[np.bool_]
-    dirt: NDArray[np.bool_] | None = None
-    mottle: NDArray[np.float64] | float = 1.0
-    ground: NDArray[np.bool_] | None = None
+    outline: Mask
+    dirt: Mask | None = None
+    mottle: Floats | float = 1.0
+    ground: Mask | None = None
 
 
 Segmenter = Callable[[Cells, Background, Presence, SpotModel], Segments]

@@ -1,8 +1,6 @@
 """The methods that give a spot a shape: a fixed circle, a fitted circle or a traced outline."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from spotlane.arrays import Mask
 from spotlane.microarray.background import Background
 from spotlane.microarray.cells import Cells
 from spotlane.microarray.model import SpotModel
@@ -33,7 +31,7 @@ def adaptive_shape(
     return Segments(outline, *find_dirt(outline, light, outlines.level, background, model))
 
 
-def _traced_or_expected(outlines: Outlines, cells: Cells, presence: Presence) -> NDArray[np.bool_]:
+def _traced_or_expected(outlines: Outlines, cells: Cells, presence: Presence) -> Mask:
     outline = outlines.inside & cells.own
     expected = cells.pinned | ~presence.traceable | ~outline.any((1, 2))
     outline[expected] = presence.disc[expected]

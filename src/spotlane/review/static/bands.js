@@ -20,7 +20,7 @@ export class BandTool extends Tool {
     "Click a band, then drag its handles to resize it. " +
     "Double-click in a lane to add a band, or in a band to split it there.";
   keys = {
-    delete: () => this.band && this.editor.edit({ kind: "remove-band", ...this.band.address }),
+    delete: () => this.band && this.editor.edit({ kind: "remove_band", ...this.band.address }),
   };
   channel = 1;
 
@@ -51,7 +51,7 @@ export class BandTool extends Tool {
         address.y < bottom
       );
     });
-    this.editor.edit({ kind: covering.length ? "split-band" : "add-band", ...address });
+    this.editor.edit({ kind: covering.length ? "split_band" : "add_band", ...address });
     return true;
   }
 
@@ -89,7 +89,7 @@ export class BandTool extends Tool {
       },
       finish: (to) => {
         const [top, bottom] = rows(to);
-        this.editor.edit({ kind: "resize-band", ...address, top, bottom });
+        this.editor.edit({ kind: "resize_band", ...address, top, bottom });
       },
     };
   }
@@ -116,7 +116,7 @@ export class LadderTool extends Tool {
   }
 
   choose(lanes, ladder = null) {
-    this.editor.edit({ kind: "choose-ladder", lanes, ladder });
+    this.editor.edit({ kind: "choose_ladder", lanes, ladder });
   }
 
   laneSwitch() {
@@ -134,7 +134,7 @@ export class LadderTool extends Tool {
     const options = [[null, "no rung"], ...sizes.map((size) => [size, `${size} ${unit}`.trim()])];
     const present = sizes.find((size) => Math.fround(size) === band.rung) ?? null;
     return choice("This band is", options, present, (size) =>
-      this.editor.edit({ kind: "assign-size", ...band.address, size }),
+      this.editor.edit({ kind: "assign_size", ...band.address, size }),
     );
   }
 

@@ -31,7 +31,7 @@ export class LaneTool extends Tool {
   hint =
     "Click a lane, then drag it or its tie points. A double click adds or removes a tie point.";
   keys = {
-    delete: () => this.lane && this.editor.edit({ kind: "remove-lane", lane: this.lane.lane }),
+    delete: () => this.lane && this.editor.edit({ kind: "remove_lane", lane: this.lane.lane }),
   };
 
   get lane() {
@@ -50,7 +50,7 @@ export class LaneTool extends Tool {
   }
 
   set(points, width = null) {
-    this.editor.edit({ kind: "set-lane", lane: this.lane.lane, tie_points: points, width });
+    this.editor.edit({ kind: "set_lane", lane: this.lane.lane, tie_points: points, width });
   }
 
   click(point) {
@@ -106,7 +106,7 @@ export class NewLaneTool extends Tool {
     return {
       cursor: "crosshair",
       sketch: (to) => ({ lines: [ends(to)], handles: ends(to) }),
-      finish: (to) => this.editor.edit({ kind: "add-lane", tie_points: ends(to) }),
+      finish: (to) => this.editor.edit({ kind: "add_lane", tie_points: ends(to) }),
     };
   }
 }

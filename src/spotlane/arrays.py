@@ -1,0 +1,9 @@
+"""Names for the kinds of array that signatures mention most."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Plane = NDArray[np.float32]
