@@ -197,6 +197,14 @@ def test_a_last_column_of_one_spot_is_doubted():
     assert grid.doubtful.all()
 
 
+def test_spots_left_out_of_a_grid_with_no_counts_put_it_in_doubt():
+    markers = crossings([0, 1], [0, 1]) + np.array([0, 40])
+    xy = crossings([*range(12, 17), *range(20, 25)], range(6))
+    grid = grid_of(discs(np.vstack([xy, markers]), (300, 530)), blocks=(1, 2))
+    assert "were not measured" in grid.warnings[0]
+    assert grid.doubtful.all()
+
+
 def test_a_membrane_with_uneven_rows_has_every_spot_measured():
     xy = crossings(range(8), [0, 1.5, 2.5, 3.5, 4.5, 6])
     grid = grid_of(discs(xy, (210, 230)))
@@ -244,3 +252,12 @@ def test_marks_like_bands_are_declined_or_with_counts_doubted():
     with pytest.raises(AnalysisError, match="gel's bands"):
         grid_of(image)
     assert grid_of(image, spots=(8, 12)).doubtful.all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_specks_that_line_up_among_many_are_no_grid(seed):
+    rng = np.random.default_rng(seed)
+    in_line = rng.permutation(crossings(range(5), range(5), pitch=24))[:10] + 300
+    image = discs(np.vstack([in_line, rng.uniform(0, 900, (70, 2))]), (900, 900), radius=3)
+    with pytest.raises(AnalysisError, match="No grid"):
+        grid_of(image)

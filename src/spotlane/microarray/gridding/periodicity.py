@@ -146,10 +146,13 @@ def _prior(basis: Floats) -> float:
 
 def _odds(steps: Floats, basis: Floats, scatter: float) -> tuple[Floats, Floats, Floats]:
     """Per step: its density on the lattice over that by chance, its cell, its squared miss."""
-    cell = np.rint(steps @ np.linalg.inv(basis))
+    # Written out: this runs a thousand times an image, and np.linalg's overhead would double it.
+    (a, b), (c, d) = basis.tolist()
+    area = a * d - b * c
+    cell = np.rint(steps @ np.array([[d / area, -b / area], [-c / area, a / area]]))
     dx, dy = (steps - cell @ basis).T
     miss = dx * dx + dy * dy
-    sharpness = abs(np.linalg.det(basis)) / (2 * np.pi * scatter**2)
+    sharpness = abs(area) / (2 * np.pi * scatter**2)
     moves = (cell[:, 0] != 0) | (cell[:, 1] != 0)
     return sharpness * np.exp(-miss / (2 * scatter**2)) * moves, cell, miss
 

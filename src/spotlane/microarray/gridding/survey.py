@@ -22,8 +22,12 @@ from spotlane.microarray.gridding.pyramid import Floats, Pyramid
 RADII = (2.4, 3.4)
 # An octave needs room for two spots, and a window this wide holds hundreds.
 SMALLEST_SIDE, WINDOW = 14, 512
-# Dirt and noise reach a log likelihood ratio of about 10; a clean 3 x 3 array gives 25.
+# A log likelihood ratio. A clean 3 x 3 array gives 25; dirt seldom passes 13, and the verdict
+# declines it where it does.
 LEAST_EVIDENCE = 13.0
+# Only many hundreds of spots give this much; no slide has as many blocks. Once an octave shows
+# under a tenth of it, the spots' size has been passed.
+OVERWHELMING = 2000.0
 # Three points lie on some lattice whatever they are, so it takes a few more to show one.
 FEWEST_SPOTS = 5
 # Prominent candidates have this share of the contrast of the few strongest. They get a trial of
@@ -114,7 +118,11 @@ def _trials(
     """Every lattice that `search` finds, from the coarsest octave to the finest."""
     octaves = [k for k in range(16) if min(pyramid.octave_shape(k)) >= SMALLEST_SIDE]
     seen: list[Candidates] = []
+    evidence = [0.0]
     for octave in reversed(octaves):
+        if max(evidence) > OVERWHELMING and evidence[-1] < OVERWHELMING / 10:
+            return
+        evidence.append(0.0)
         rows, columns = _busiest_window(pyramid.octave_shape(octave), seen, window)
         plane = pyramid.plane(octave, rows, columns)
         coverage = plane.size / np.prod(pyramid.octave_shape(octave))
@@ -127,6 +135,7 @@ def _trials(
                 seen.append(found)
                 for points in _selections(found):
                     if fit := search(points, radius):
+                        evidence[-1] = max(evidence[-1], fit.evidence)
                         yield _Trial(octave, radius, sign, points, fit, float(coverage))
 
 

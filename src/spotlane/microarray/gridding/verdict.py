@@ -25,6 +25,11 @@ ENOUGH_SPOTS = 1.5
 # What a finding leaves of the confidence: the grid is likelier wrong than right, as likely, or
 # probably right but in need of a look. Each of the three makes every block doubtful.
 LIKELY_WRONG, UNSURE, NEEDS_A_LOOK = 0.3, 0.5, 0.7
+# Dust fills up to 2% of the grids that are fitted to it, and up to 40% of it finds a place in them.
+# These limits leave a margin; less where the counts are given, as a print may be nearly empty.
+EMPTY, EMPTY_AS_GIVEN, MOST_SPECKS = 0.08, 0.03, 0.65
+# This many specks can fall on a small grid by chance, if they are no more than this share of all.
+CHANCE_SPOTS, FEW_SPECKS = 20, 0.35
 # Printed spots are seldom more than 1.3 times as long as wide, or 0.04 cells off their lines.
 SMEARED, LOOSE = 1.5, 0.075
 # A gel's bands are at least this oval and this far off their lines. So are the spots of a worn pin,
@@ -69,7 +74,11 @@ def _gain_by_shifting(fit: Fit) -> Floats:
 
 def inspect(fit: Fit, image: tuple[int, ...], shape_given: bool) -> list[Finding]:
     """What speaks against a grid as a whole, in an image of (H, W) pixels."""
-    findings = [*_spots_left_out(fit), *_out_of_view(fit, image), *_dark_lines(fit, shape_given)]
+    findings = [
+        *_spots_left_out(fit, shape_given),
+        *_out_of_view(fit, image),
+        *_dark_lines(fit, shape_given),
+    ]
     if fit.chart.spots.elongation > SMEARED:
         findings.append(
             Finding("The spots are smeared, so their centres are uncertain.", NEEDS_A_LOOK)
@@ -85,13 +94,24 @@ def inspect(fit: Fit, image: tuple[int, ...], shape_given: bool) -> list[Finding
 
 def require_an_array(fit: Fit, shape_given: bool) -> None:
     """Raise AnalysisError if a fit shows only a coincidence, or the lanes and bands of a gel."""
-    if fit.placed.sum() < FEW_SPOTS:
+    if _is_a_coincidence(fit, shape_given):
         raise AnalysisError(NO_GRID)
     if not shape_given and _is_like_a_gel(fit):
         raise AnalysisError(
             "No grid of spots was found in the image, only marks like a gel's bands. "
             "Use `spotlane gel` for a gel, or give --spots if this is an array."
         )
+
+
+def _is_a_coincidence(fit: Fit, shape_given: bool) -> bool:
+    """Among hundreds of specks a few line up. Their grid is all but empty, or tiny, and leaves out
+    most of the specks that look like them."""
+    placed, weight = fit.placed.sum(), fit.chart.spots.weight
+    share = weight[fit.placed > 0].sum() / weight.sum()
+    filled = fit.occupancy[fit.blocks.masks].mean()
+    empty = filled < (EMPTY_AS_GIVEN if shape_given else EMPTY) and share < MOST_SPECKS
+    tiny = not shape_given and placed < CHANCE_SPOTS and share < FEW_SPECKS
+    return bool(placed < FEW_SPOTS or empty or tiny)
 
 
 def _is_like_a_gel(fit: Fit) -> bool:
@@ -118,7 +138,7 @@ def showing_lines(fit: Fit, axis: int) -> NDArray[np.bool_]:
     return line_excess(fit.chart, fit.mesh, axis)[1:-1] > 0
 
 
-def _spots_left_out(fit: Fit) -> Iterator[Finding]:
+def _spots_left_out(fit: Fit, shape_given: bool) -> Iterator[Finding]:
     support = fit.chart.spots.support
     for axis, line in enumerate(LINES):
         beside = line_excess(fit.chart, fit.mesh, axis)[[0, -1]].max()
@@ -133,7 +153,9 @@ def _spots_left_out(fit: Fit) -> Iterator[Finding]:
     if outside > FEW_SPOTS and (share > LARGE_SHARE or whole_block):
         yield Finding(f"About {outside:.0f} spots lie outside the grid.", UNSURE, misfit=True)
     elif outside > FEW_SPOTS and share > NOTABLE_SHARE:
-        yield Finding(f"About {outside:.0f} spots lie outside the grid and were not measured.")
+        # Without counts, they may be the array's first lines.
+        message = f"About {outside:.0f} spots lie outside the grid and were not measured."
+        yield Finding(message, 1.0 if shape_given else NEEDS_A_LOOK)
     if np.mean(block_confidence(fit) < 0.5) > 0.5:
         yield Finding("Most blocks do not fit the spots under them.", UNSURE, misfit=True)
 
