@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
@@ -52,6 +53,7 @@ class Column:
     allow_empty: bool = False
 
 
+@lru_cache(maxsize=1024)  # each column's titles are compared with every candidate row
 def title_key(title: str) -> str:
     """A title reduced to what identifies it: "Conc. (pg/mL)" and "conc" give the same key."""
     return re.sub(r"[\W_]", "", re.sub(r"(?<=.)[(\[].*[)\]]$", "", title)).casefold()

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
+
 # A block's confidence estimates the chance that it is seated on the right rows and columns.
 DOUBTFUL_BELOW = 0.9
 
@@ -26,11 +28,11 @@ class Grid:
     """
 
     address: NDArray[np.int64]
-    xy: NDArray[np.float64]
-    steps: NDArray[np.float64]
+    xy: Floats
+    steps: Floats
     radius: float
     dark: bool
-    confidence: NDArray[np.float64]
+    confidence: Floats
     stagger: float = 0.0
     warnings: tuple[str, ...] = ()
 
@@ -47,7 +49,7 @@ class Grid:
         return np.unique(self.address[:, 0])
 
     @property
-    def doubtful(self) -> NDArray[np.bool_]:
+    def doubtful(self) -> Mask:
         """(n,) True at the positions of blocks that may be wrongly seated."""
         block = np.searchsorted(self.blocks, self.address[:, 0])
         return self.confidence[block] < DOUBTFUL_BELOW

@@ -1,6 +1,5 @@
 """An annotated picture of a gel, for a lab book or a slide."""
 
-import io
 from dataclasses import dataclass
 
 import cv2
@@ -65,9 +64,8 @@ def figure_png(result: GelResult) -> bytes:
         pen.text(at, str(number), INK, anchor="ms", stroke_width=2, stroke_fill="white")
     _mark_sizes(pen, result, view)
     _legend(pen, figure.height - BOTTOM / 2)
-    file = io.BytesIO()
-    figure.save(file, "PNG", compress_level=1)
-    return file.getvalue()
+    # OpenCV's encoder takes a third of the time of Pillow's fastest.
+    return cv2.imencode(".png", cv2.cvtColor(np.asarray(figure), cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def _view(result: GelResult) -> _View:

@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices
 from spotlane.microarray.gridding.lattice import Lattice
 from spotlane.microarray.gridding.periodicity import neighbour_pairs
-from spotlane.microarray.gridding.pyramid import Floats
 
 # Across and down; None where a number is not known.
 Counts = tuple[int | None, int | None]
 # Pairs of spots by their indices, and how strongly each pair belongs to one block.
-Links = tuple[NDArray[np.intp], NDArray[np.intp], Floats]
+Links = tuple[Indices, Indices, Floats]
 # As a number of blocks: any number but one.
 SEVERAL = 0
 
@@ -97,7 +96,7 @@ def best_run(gain: Floats) -> tuple[int, int]:
     return stop - 1 - int(total[:stop][::-1].argmin()), stop
 
 
-def _best_onward(scores: Floats) -> NDArray[np.intp]:
+def _best_onward(scores: Floats) -> Indices:
     """For each column of each row, the column of the highest score from there on."""
     columns = range(scores.shape[1])
     return np.column_stack([k + scores[:, k:].argmax(axis=1) for k in columns])

@@ -10,6 +10,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from spotlane.arrays import Floats, Plane
 from spotlane.errors import AnalysisError
 from spotlane.io.images import Image
 from spotlane.kernels import map_threads
@@ -17,7 +18,6 @@ from spotlane.microarray.contrast import Contrast
 from spotlane.microarray.grid import Grid
 from spotlane.microarray.gridding import lipori, shao
 from spotlane.microarray.gridding.omt import ANNULUS
-from spotlane.microarray.gridding.pyramid import Floats, Plane
 
 # In pitches: how far a crop reaches beyond the outer spots' centres.
 CROP_MARGIN = 0.9

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from spotlane.microarray.gridding.pyramid import Floats, Plane
+from spotlane.arrays import Floats, Indices, Mask, Plane
+from spotlane.imaging.subpixel import peak_offsets
 
 # The peaks of pure noise seldom pass the first value; those of a clear spot pass the second.
 NOISE_PEAK, CLEAR_PEAK = 0.35, 0.7
@@ -31,7 +31,7 @@ class Candidates:
     weight: Floats
     contrast: Floats
 
-    def take(self, which: NDArray[np.intp] | NDArray[np.bool_]) -> "Candidates":
+    def take(self, which: Indices | Mask) -> "Candidates":
         return Candidates(self.xy[which], self.weight[which], self.contrast[which])
 
 
@@ -67,14 +67,6 @@ def _contrast(plane: Plane, xy: Floats, radius: float) -> Floats:
         for size in (0.6, 1.6)
     )
     return np.asarray(inside - outside, float)
-
-
-def peak_offsets(plane: Plane, x: NDArray[np.intp], y: NDArray[np.intp]) -> Floats:
-    """(n, 2) offsets from interior pixels to the tops of parabolas through their neighbours."""
-    before = np.column_stack([plane[y, x - 1], plane[y - 1, x]])
-    after = np.column_stack([plane[y, x + 1], plane[y + 1, x]])
-    bend = np.maximum(2 * plane[y, x, None] - before - after, 1e-6)
-    return np.asarray(np.clip((after - before) / (2 * bend), -0.5, 0.5), float)
 
 
 def sample(plane: Plane, xy: Floats) -> Plane:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from spotlane.microarray.gridding.candidates import peak_offsets
-from spotlane.microarray.gridding.pyramid import Floats, Plane
+from spotlane.arrays import Floats, Indices, Plane
+from spotlane.imaging.subpixel import peak_offsets
 from spotlane.microarray.gridding.seating import Blocks, Chart
 
 # In cells: the distance over which neighbours share a displacement.
@@ -34,7 +33,7 @@ class Mesh:
 
     margin: tuple[int, int]
     uv: Floats
-    spot: NDArray[np.intp]
+    spot: Indices
     occupancy: Floats
     chance: tuple[Floats, Floats]
 
@@ -69,7 +68,7 @@ def bend(chart: Chart, blocks: Blocks, margin: tuple[int, int] = (0, 0)) -> Mesh
     return Mesh(margin, uv, spot, occupancy, (down, across))
 
 
-def _look(chart: Chart, uv: Floats, tolerance: float) -> tuple[NDArray[np.intp], Floats]:
+def _look(chart: Chart, uv: Floats, tolerance: float) -> tuple[Indices, Floats]:
     spot = chart.spot_at(uv)
     du, dv = np.moveaxis(chart.uv[spot] - uv, -1, 0)
     # Flat-topped, so that ordinary scatter costs a spot nothing.

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.microarray.gridding.arrangement import Counts, best_run
 from spotlane.microarray.gridding.deformation import Mesh, bend
 from spotlane.microarray.gridding.fit import Fit
-from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
 
 MARGIN = 3  # lines looked at beyond each side of a block
@@ -110,7 +110,7 @@ def _printed(excess: Floats, limit: int | None) -> range:
     return range(start, stop)
 
 
-def pad(fit: Fit, masks: NDArray[np.bool_], image: tuple[int, ...]) -> Fit:
+def pad(fit: Fit, masks: Mask, image: tuple[int, ...]) -> Fit:
     """Extend blocks that were cut to their visible lines to the full shape of `masks`.
 
     The masks' empty positions decide where the lines lie in that shape, then the edges of the

@@ -7,8 +7,8 @@ lattice and a shape, so that each lends its evidence to the others.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import AnalysisError
 from spotlane.io.images import Image
 from spotlane.microarray.grid import Grid
@@ -18,7 +18,7 @@ from spotlane.microarray.gridding.extent import pad
 from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.lattice import Lattice, choose_axes
 from spotlane.microarray.gridding.layout_fit import Plan, fit_layout
-from spotlane.microarray.gridding.pyramid import Floats, Pyramid, to_image, to_octave
+from spotlane.microarray.gridding.pyramid import Pyramid, to_image, to_octave
 from spotlane.microarray.gridding.seating import Chart
 from spotlane.microarray.gridding.sightings import ANCHOR, Sightings, sight_spots
 from spotlane.microarray.gridding.structure import OPEN, find_blocks
@@ -109,7 +109,7 @@ def _fit_counts(
     return pad(fit, masks, shape)
 
 
-def _deform(fit: Fit, exists: NDArray[np.bool_]) -> Floats:
+def _deform(fit: Fit, exists: Mask) -> Floats:
     """The positions in pixels. Each leaves the smooth mesh as far as its own spot warrants."""
     spots, lattice = fit.chart.spots, fit.blocks.lattice
     xy = lattice.to_pixels(fit.mesh.uv[fit.mesh.inner][exists])

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices
 from spotlane.microarray.gridding.deformation import Mesh, bend
-from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart
 
 # By how many deviations, and what share of the spots, dirt can favour one fit over another.
@@ -38,7 +37,7 @@ class Fit:
         return self.chart.spots.support * on_cell
 
     @cached_property
-    def owner(self) -> NDArray[np.intp]:
+    def owner(self) -> Indices:
         """(spots,) the block whose outline holds each sighted spot, or -1."""
         uv, owner = self.chart.uv, np.full(len(self.chart.uv), -1)
         order = np.argsort(uv[:, 1])

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from spotlane.microarray.gridding.pyramid import Floats
+from spotlane.arrays import Floats
 from spotlane.microarray.settings import Orientation
 
 # Four quarter turns clockwise, then the same four of a mirrored slide.

@@ -11,13 +11,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import AnalysisError, InputError
 from spotlane.io.images import Image
 from spotlane.microarray.gridding.arrangement import Counts
 from spotlane.microarray.gridding.extent import pad, slide_to_names
 from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.lattice import ORIENTATIONS, Lattice
-from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
 from spotlane.microarray.gridding.sightings import Sightings
 from spotlane.microarray.gridding.structure import find_blocks
@@ -54,8 +54,8 @@ class Plan:
         arrangements: The possible numbers of blocks (across, down), in reading order.
     """
 
-    exists: NDArray[np.bool_]
-    printed: NDArray[np.bool_]
+    exists: Mask
+    printed: Mask
     origins: Floats | None
     pitch: Floats | None
     hexagonal: bool
@@ -189,7 +189,7 @@ def _conform(lattice: Lattice, plan: Plan, pixel_size: float | None) -> Lattice 
     return lattice if any(lattice.stagger) else None
 
 
-def _translation(chart: Chart, origins: Floats, printed: NDArray[np.bool_]) -> Floats:
+def _translation(chart: Chart, origins: Floats, printed: Mask) -> Floats:
     """The shift, to about a cell, that puts most spots on the layout's printed positions."""
     block, row, column = np.nonzero(printed)
     cells = origins[block] + np.column_stack([column, row])

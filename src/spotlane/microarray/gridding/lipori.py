@@ -6,10 +6,10 @@ G. Lipori (2005), Efficient gridding of real microarray images, BPC 2005, pages 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from spotlane.arrays import Floats, Plane
 from spotlane.errors import AnalysisError
 from spotlane.microarray.gridding.deformation import map_deformation
 from spotlane.microarray.gridding.omt import orientation_matching
-from spotlane.microarray.gridding.pyramid import Floats, Plane
 
 # Degrees between projections: over the half circle, then about each of the two axes.
 COARSE_STEP, FINE_STEP = 1.0, 0.1

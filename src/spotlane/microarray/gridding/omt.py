@@ -7,7 +7,7 @@ annulus. It ignores contrast, so a faint spot counts for as much as a bright one
 import cv2
 import numpy as np
 
-from spotlane.microarray.gridding.pyramid import Plane
+from spotlane.arrays import Plane
 
 # The annulus that suits spots of a given radius, as shares of that radius.
 ANNULUS = (0.65, 1.35)

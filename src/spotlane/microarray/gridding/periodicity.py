@@ -11,11 +11,10 @@ from itertools import combinations
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
+from spotlane.arrays import Floats, Indices
 from spotlane.microarray.gridding.candidates import Candidates
-from spotlane.microarray.gridding.pyramid import Floats
 
 # Of each point, the steps to this many others are used: the ring round it in a square lattice.
 NEIGHBOURS = 8
@@ -80,7 +79,7 @@ def find_periodicity(points: Candidates, radius: float) -> Periodicity | None:
 
 def neighbour_pairs(
     xy: Floats, others: Floats, count: int, reach: float
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+) -> tuple[Indices, Indices]:
     """Index pairs from each point to about `count` nearest `others` within reach, bar itself."""
     tree = cKDTree(others, balanced_tree=False)
     distance, nearest = tree.query(xy, count + 1, distance_upper_bound=reach)

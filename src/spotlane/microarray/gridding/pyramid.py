@@ -4,10 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Plane
 from spotlane.kernels import map_threads
-
-Plane = NDArray[np.float32]
-Floats = NDArray[np.float64]
 
 # An even number of rows, few enough that a strip stays in the processor's cache.
 STRIP_ROWS = 64

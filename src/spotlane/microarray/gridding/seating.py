@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Indices, Mask
 from spotlane.microarray.gridding.lattice import Lattice
 from spotlane.microarray.gridding.periodicity import neighbour_pairs
-from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.sightings import Sightings
 
 SAMPLES = 6  # of the chart, per cell; even, so that staggered rows fall on samples
@@ -43,12 +42,12 @@ class Blocks:
     lattice: Lattice
     origins: Floats
     expected: Floats
-    masks: NDArray[np.bool_]
+    masks: Mask
     confidence: Floats
     spacing: tuple[Floats, Floats] | None = None
 
     @classmethod
-    def nominal(cls, lattice: Lattice, origins: Floats, masks: NDArray[np.bool_]) -> "Blocks":
+    def nominal(cls, lattice: Lattice, origins: Floats, masks: Mask) -> "Blocks":
         """Blocks that have yet to be seated."""
         return cls(lattice, origins, origins, masks, np.ones(len(origins)))
 
@@ -70,7 +69,7 @@ class Blocks:
             offsets += np.stack(np.meshgrid(across, down), axis=-1)
         return self.origins[:, None, None] + offsets
 
-    def recut(self, first: tuple[int, int], masks: NDArray[np.bool_]) -> "Blocks":
+    def recut(self, first: tuple[int, int], masks: Mask) -> "Blocks":
         """Blocks of another shape that start at column and row `first` of these."""
         column, row = first
         shift = self.lattice.offsets(range(column, column + 1), range(row, row + 1))[0, 0]
@@ -107,10 +106,10 @@ class Chart:
         dots[y[self._by_rank[1:]], x[self._by_rank[1:]]] = np.arange(len(x)) + 1
         self._rank = cv2.dilate(dots, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5)))
 
-    def _index(self, uv: Floats) -> NDArray[np.intp]:
+    def _index(self, uv: Floats) -> Indices:
         return np.asarray(np.rint((uv - self.corner) * SAMPLES), np.intp)
 
-    def spot_at(self, uv: Floats) -> NDArray[np.intp]:
+    def spot_at(self, uv: Floats) -> Indices:
         """The spot within about a third of a cell of each (..., 2) place, or -1."""
         index = self._index(uv)
         x = np.clip(index[..., 0], 0, self._rank.shape[1] - 1)

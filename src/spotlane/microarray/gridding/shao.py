@@ -6,8 +6,8 @@ G. Shao et al. (2015), PLoS ONE 10(8): e0133025, section "Gridding".
 import cv2
 import numpy as np
 
+from spotlane.arrays import Floats, Plane
 from spotlane.errors import AnalysisError
-from spotlane.microarray.gridding.pyramid import Floats, Plane
 
 
 def grid_block(enhanced: Plane) -> Floats:

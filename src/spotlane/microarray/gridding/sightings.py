@@ -9,14 +9,14 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
+from spotlane.arrays import Floats, Mask, Plane
 from spotlane.errors import AnalysisError
 from spotlane.microarray.gridding.candidates import RING, Candidates, find_candidates
 from spotlane.microarray.gridding.omt import ANNULUS, orientation_matching
 from spotlane.microarray.gridding.periodicity import neighbour_pairs
-from spotlane.microarray.gridding.pyramid import Floats, Plane, Pyramid, to_image
+from spotlane.microarray.gridding.pyramid import Pyramid, to_image
 from spotlane.microarray.gridding.survey import FEWEST_SPOTS, NO_GRID, Survey
 
 NEIGHBOURS = 5
@@ -62,7 +62,7 @@ class Sightings:
     octave: int
 
     @cached_property
-    def distinct(self) -> NDArray[np.bool_]:
+    def distinct(self) -> Mask:
         """(n,) True for those that are not faint beside the typical spot."""
         return self.contrast > DISTINCT * float(np.median(self.contrast[self.support > ANCHOR]))
 
@@ -114,7 +114,7 @@ def _fit(steps: Floats, basis: Floats) -> tuple[Floats, Floats]:
     return cells, np.exp(-(du * du + dv * dv) / (2 * TOLERANCE**2))
 
 
-def _agreement(xy: Floats, distinct: NDArray[np.bool_], anchors: Floats, basis: Floats) -> Floats:
+def _agreement(xy: Floats, distinct: Mask, anchors: Floats, basis: Floats) -> Floats:
     """How well each point keeps step with the anchors near it: 0 by chance, at most about 1."""
     first, second = neighbour_pairs(xy, anchors, NEIGHBOURS, REACH * np.hypot(*basis.T).max())
     cells, fits = _fit(anchors[second] - xy[first], basis)

@@ -11,12 +11,13 @@ from functools import partial
 import cv2
 import numpy as np
 
+from spotlane.arrays import Floats
 from spotlane.errors import AnalysisError
 from spotlane.microarray.gridding.candidates import Candidates, find_candidates
 from spotlane.microarray.gridding.corners import find_corners
 from spotlane.microarray.gridding.omt import ANNULUS, match_annulus, unit_gradient
 from spotlane.microarray.gridding.periodicity import Periodicity, find_periodicity
-from spotlane.microarray.gridding.pyramid import Floats, Pyramid
+from spotlane.microarray.gridding.pyramid import Pyramid
 
 # Two radii an octave, in its pixels. Their annuli overlap, so that no size falls between them.
 RADII = (2.4, 3.4)

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
+from spotlane.arrays import Floats
 from spotlane.microarray.gridding.arrangement import Counts
 from spotlane.microarray.gridding.lattice import Lattice
-from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.seating import Blocks, Chart
 
 SAMPLES = 20  # of the projection, per cell

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spotlane.arrays import Floats, Mask
 from spotlane.errors import AnalysisError
 from spotlane.microarray.gridding.deformation import HELD
 from spotlane.microarray.gridding.extent import WELL_FILLED, line_excess, overlaps
 from spotlane.microarray.gridding.fit import DIRT_SHARE, Fit
 from spotlane.microarray.gridding.periodicity import is_usual
-from spotlane.microarray.gridding.pyramid import Floats
 from spotlane.microarray.gridding.survey import NO_GRID
 
 LINES = ("column", "row")
@@ -133,7 +132,7 @@ def _scatter(fit: Fit) -> float:
     return float(np.median(np.abs(miss), axis=0).max()) if held.any() else np.inf
 
 
-def showing_lines(fit: Fit, axis: int) -> NDArray[np.bool_]:
+def showing_lines(fit: Fit, axis: int) -> Mask:
     """Which columns (`axis` 0) or rows (1) show spots, in any block."""
     return line_excess(fit.chart, fit.mesh, axis)[1:-1] > 0
 
