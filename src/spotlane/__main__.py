@@ -1,8 +1,6 @@
 """`python -m spotlane`, for where the command is not on the PATH."""
 
-import sys
-
-from spotlane.cli import main
+from spotlane.cli import launch
 
 if __name__ == "__main__":
-    sys.exit(main())
+    launch()

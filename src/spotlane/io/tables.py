@@ -239,7 +239,7 @@ def safe_cells(column: pl.Series) -> pl.Series:
     """A column for a file that spreadsheets open: NaN is empty, and formulas are guarded."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    elif column.dtype == pl.String:
-        risky = column.str.contains(f"^{FORMULA}") & ~column.str.contains(PLAIN_NUMBER)
+    elif column.dtype == pl.String and (risky := column.str.contains(f"^{FORMULA}")).any():
+        risky &= ~column.str.contains(PLAIN_NUMBER)
         column = ("'" + column).zip_with(risky.fill_null(False), column).alias(column.name)
     return column.alias(f"'{column.name}") if re.match(FORMULA, column.name) else column

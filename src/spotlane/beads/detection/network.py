@@ -1,6 +1,6 @@
 """The two small neural networks that ship with spotlane, kept as plain arrays.
 
-`scripts/train_bead_model.py` makes them from simulated pictures.
+`training/train_bead_model.py` makes them from simulated pictures.
 """
 
 from dataclasses import dataclass

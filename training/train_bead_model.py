@@ -1,7 +1,7 @@
 """Train the bead models that ship with spotlane, on simulated pictures alone.
 
-    python scripts/train_bead_model.py rings     # the default detector's two networks
-    python scripts/train_bead_model.py ghosh     # the SVM of the paper's detector
+    python training/train_bead_model.py rings     # the default detector's two networks
+    python training/train_bead_model.py ghosh     # the SVM of the paper's detector
 
 Each takes a few minutes at most, and replaces its file in src/spotlane/beads/detection.
 """
