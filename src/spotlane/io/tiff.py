@@ -101,7 +101,12 @@ def _series_planes(
     tiff: tifffile.TiffFile, series: list[tifffile.TiffPageSeries], path: Path
 ) -> Planes:
     first = series[0]
-    if sum(size > 1 for axis, size in first.sizes.items() if axis not in ("width", "height")) > 1:
+    if (
+        sum(
+            size > 1 for axis, size in zip(first.axes, first.shape, strict=True) if axis not in "YX"
+        )
+        > 1
+    ):
         raise InputError(
             f"{path} holds several images of several channels each. Save one of them alone."
         )
