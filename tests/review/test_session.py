@@ -1,5 +1,6 @@
 """Undo, saving and labelling, without a browser."""
 
+import json
 import shutil
 
 import polars as pl
@@ -107,3 +108,28 @@ def test_a_bead_run_that_declined_still_shows_its_picture(run_folder):
     state = Session(run_folder("beads-decode blank")).describe()
     assert (state["image"]["width"], state["handles"]) == (300, None)
     assert "declined" in state["page"]["warnings"][0]
+
+
+def test_labelling_never_overwrites_the_labels_of_another_review(run_folder):
+    folder = run_folder("beads-encode")
+    first, second = Session(folder).labelling, Session(folder).labelling
+    first.label(0, "bead")
+    with pytest.raises(InputError, match="Another program"):
+        second.label(1, "other")
+    second.describe()
+    second.label(1, "other")
+    assert pl.read_csv(folder / "labels.csv")["label"][:2].to_list() == ["bead", "other"]
+
+
+def test_files_of_another_version_are_not_shown_as_saved(run_folder):
+    folder = run_folder("gel")
+    record = json.loads((folder / "run.json").read_text())
+    (folder / "run.json").write_text(json.dumps(record | {"version": "0.0.1"}))
+    session = Session(folder)
+    state = session.describe()
+    assert (state["can_save"], state["unsaved"]) == (True, False)
+    assert "another version" in state["page"]["warnings"][0]
+    session.save()
+    state = session.describe()
+    assert not state["can_save"]
+    assert "another version" not in " ".join(state["page"]["warnings"])

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import tifffile
 
-from spotlane import AnalysisError, InputError, microarray, simulate
+from spotlane import AnalysisError, InputError, simulate
 from spotlane.runs import Job, open_run, run
 
 REMOVE_LANE = {"kind": "remove_lane", "lane": 2}
@@ -77,6 +77,12 @@ def test_a_run_opens_after_it_moved_with_its_inputs(edited, tmp_path):
     assert len(open_run(tmp_path / "elsewhere/out").result.lanes) == 5
 
 
+def test_a_copied_run_opens_although_the_original_input_changed(edited, gel_file, tmp_path):
+    shutil.copytree(edited.parent, tmp_path / "copy")
+    blank(gel_file)
+    assert len(open_run(tmp_path / "copy/out").result.lanes) == 5
+
+
 def test_a_run_whose_input_changed_does_not_open(edited, gel_file):
     blank(gel_file)
     with pytest.raises(InputError, match="has changed"):
@@ -117,32 +123,53 @@ def test_a_folder_in_which_the_wrong_assay_declined_can_be_used(gel_file, tmp_pa
     assert run(Job.of("gel", image=gel_file), tmp_path / "out")["status"] == "ok"
 
 
-def pretend_the_lanes_lay(folder, shift):
-    saved = json.loads((folder / "edits.json").read_text())
-    saved["made_on"]["version"] = "0.0.1"
-    for lane in saved["made_on"]["geometry"]["lanes"]:
-        lane["tie_points"] = [[x + shift, y] for x, y in lane["tie_points"]]
-    (folder / "edits.json").write_text(json.dumps(saved))
+def test_saving_never_undoes_what_another_program_saved(edited, gel_file):
+    first, second = open_run(edited), open_run(edited)
+    first.with_edits([]).save()
+    first.with_edit(REMOVE_LANE).save()
+    with pytest.raises(InputError, match="Another program"):
+        second.with_edits([]).save()
+    assert lane_count(edited) == 4
 
 
-def test_edits_from_another_analysis_are_warned_of_until_a_person_changes_them(edited, gel_file):
-    def warned(record):
-        return any("different analysis" in warning for warning in record["warnings"][:1])
-
-    pretend_the_lanes_lay(edited, 1)
-    assert not warned(run(Job.of("gel", image=gel_file), edited))
-    pretend_the_lanes_lay(edited, 30)
-    assert all(warned(run(Job.of("gel", image=gel_file), edited)) for _ in range(2))
-    assert not warned(open_run(edited).with_edits([REMOVE_LANE, REMOVE_LANE]).save())
-    assert not warned(run(Job.of("gel", image=gel_file), edited))
+def test_edits_that_were_taken_back_stay_gone_although_their_file_was_reformatted(edited):
+    path = edited / "edits.json"
+    path.write_text(json.dumps(json.loads(path.read_text())))
+    open_run(edited).with_edits([]).save()
+    assert open_run(edited).edits == ()
 
 
-def test_edits_of_a_slide_record_the_blocks_that_they_were_made_on(tmp_path):
-    tifffile.imwrite(tmp_path / "slide.tif", simulate.spotted_slide((1, 2), (8, 8)).image)
-    run(Job.of("microarray", image=tmp_path / "slide.tif"), tmp_path)
-    open_run(tmp_path).with_edits([microarray.RemoveBlock(block=2)]).save()
-    assert open_run(tmp_path).former is None
-    saved = json.loads((tmp_path / "edits.json").read_text())
-    saved["made_on"]["geometry"]["blocks"].pop()
-    (tmp_path / "edits.json").write_text(json.dumps(saved))
-    assert "different analysis" in open_run(tmp_path).page().warnings[0]
+def test_an_edited_run_opens_after_a_default_has_changed(edited):
+    settings = (json.loads((edited / name).read_text()) for name in ("run.json", "edits.json"))
+    assert next(settings)["settings"] == next(settings)["settings"]
+
+
+def encode(images, folder, **files):
+    return run(Job.of("beads-encode", images=images, **files), folder / "chip")
+
+
+def test_a_map_is_replaced_only_by_a_run_that_has_all_it_was_made_of(series, tmp_path):
+    images, analytes = series(0), tmp_path / "analytes.csv"
+    analytes.write_text("batch,analyte\n1,a\n2,b\n3,c\n")
+    encode(images[:2], tmp_path)
+    for _ in range(2):
+        encode(images, tmp_path, analytes=analytes)
+    saved = (tmp_path / "chip/map.csv").read_bytes()
+    for others in (series(1), images[:2]):
+        with pytest.raises(InputError, match="other images"):
+            encode(others, tmp_path, analytes=analytes)
+    with pytest.raises(InputError, match="names its analytes"):
+        encode(images, tmp_path)
+    assert (tmp_path / "chip/map.csv").read_bytes() == saved
+    (tmp_path / "chip/map.csv").unlink()
+    assert encode(series(1), tmp_path)["status"] == "ok"
+
+
+def test_a_map_is_still_protected_after_a_run_declined(series, tmp_path):
+    images = series(0)
+    encode(images, tmp_path)
+    with pytest.raises(AnalysisError):
+        encode([*images, *series(1)], tmp_path)
+    with pytest.raises(InputError, match=r"earlier-map\.csv"):
+        encode(series(1), tmp_path)
+    assert encode(images, tmp_path)["status"] == "ok"

@@ -75,3 +75,8 @@ def file_hash(path: PathLike) -> str:
     """The SHA-256 of a file, in hexadecimal."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hash_if_present(path: Path) -> str | None:
+    """The SHA-256 of a file, or None if there is none."""
+    return file_hash(path) if path.is_file() else None

@@ -47,6 +47,7 @@ class Stage:
         """Put the outputs in place with `record` as run.json, and remove the earlier run's.
 
         `replaceable` names files whose content the caller has taken over, whoever wrote them.
+        They are removed if they are not among the outputs.
         """
         folder = self.root.parent
         ours = intact_outputs(folder)
@@ -63,6 +64,8 @@ class Stage:
         with _durable(self.root / RECORD) as file:
             file.write(text.encode())
         self.root.rename(folder / COMMITTED)
+        for name in set(replaceable) - set(self._hashes):
+            (folder / name).unlink(missing_ok=True)
         _complete(folder)
 
 

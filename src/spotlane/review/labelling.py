@@ -8,6 +8,7 @@ import polars as pl
 
 from spotlane import beads
 from spotlane.errors import InputError
+from spotlane.io.files import hash_if_present
 from spotlane.io.folder import replace_file
 from spotlane.io.images import Image, read_image
 from spotlane.io.tables import Column, csv_bytes, read_table
@@ -33,12 +34,18 @@ class Labelling:
         """Find the candidates of a bead run's last image, or go on with its saved table."""
         self._path = run.folder / LABELS
         fields = set(beads.DetectionSettings.model_fields) - {"channels"}  # already chosen
-        self._table = beads.candidates(bead_image(run), **run.settings.model_dump(include=fields))
-        if self._path.exists():
-            self._table = _resume(self._path, self._table)
+        self._found = beads.candidates(bead_image(run), **run.settings.model_dump(include=fields))
+        self._read()
+
+    def _read(self) -> None:
+        on_disk = hash_if_present(self._path)
+        self._table = _resume(self._path, self._found) if on_disk else self._found
+        self._on_disk = on_disk  # last, so that a table that cannot be read is not overwritten
 
     def describe(self) -> Outline:
         """The candidates that are a person's to label, with the labels given so far."""
+        if hash_if_present(self._path) != self._on_disk:
+            self._read()
         table = self._table.with_row_index("candidate")
         doubtful = table.filter(pl.col("labelled_by").ne_missing("model"))
         return {
@@ -49,6 +56,8 @@ class Labelling:
 
     def label(self, candidate: int, label: Label | None) -> None:
         """Give a row of the table a label, or take it away, and save the table."""
+        if hash_if_present(self._path) != self._on_disk:
+            raise InputError(f"Another program has changed {self._path}. Reload this page.")
         if not 0 <= candidate < self._table.height:
             raise InputError(f"There is no candidate {candidate}. Reload this page.")
         chosen = pl.when(pl.int_range(pl.len()) == candidate)
@@ -57,7 +66,7 @@ class Labelling:
             labelled_by=chosen.then(pl.lit(label and "person", pl.String)).otherwise("labelled_by"),
         )
         replace_file(self._path, csv_bytes(table))
-        self._table = table
+        self._table, self._on_disk = table, hash_if_present(self._path)
 
 
 def bead_image(run: Run) -> Image:

@@ -4,24 +4,30 @@ import hashlib
 import threading
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from spotlane import batch
-from spotlane.errors import InputError
+from spotlane.io.files import hash_if_present
 from spotlane.io.folder import read_record
 from spotlane.report.packing import Outline, describe_page
 from spotlane.report.page import Picture
 from spotlane.report.tiles import Pyramid
 from spotlane.runs import Run, open_run
 from spotlane.runs.edits import EDITS
+from spotlane.version import __version__
 
 from .handles import describe_handles
 from .labelling import BEAD_ASSAYS, Labelling, bead_image
 
 # Undoing this many edits is instant; further back, the edits are replayed from the start.
 KEPT_RUNS = 5
+OUTDATED = (
+    "The saved files come from another version of spotlane or from other corrections, so their "
+    "numbers may differ from these. They stay as they are until you save."
+)
 
 
 class Session:
@@ -31,8 +37,9 @@ class Session:
         """Open a run's folder; `study` is the folder of the batch that it belongs to, if any."""
         self.lock = threading.Lock()
         self._study = study
-        self._on_disk = _identity(folder)
-        self._show(open_run(folder))
+        run = open_run(folder)
+        self._outdated = _is_outdated(run)
+        self._show(run)
         picture = self.page.image
         if picture is None and self.run.assay in BEAD_ASSAYS:
             image = bead_image(self.run)
@@ -50,7 +57,8 @@ class Session:
     @property
     def revision(self) -> str:
         """Names the state that the edits lead to, so that a page can say which one it shows."""
-        return hashlib.sha256(repr(self.run.edits).encode()).hexdigest()
+        state = self.run.hashes, self.run.settings, self.run.edits, self._outdated
+        return hashlib.sha256(repr(state).encode()).hexdigest()
 
     @cached_property
     def labelling(self) -> Labelling:
@@ -66,6 +74,7 @@ class Session:
             "revision": self.revision,
             "can_undo": bool(self.run.edits),
             "can_redo": bool(self._undone),
+            "can_save": self.unsaved or self._outdated,
             "unsaved": self.unsaved,
         }
 
@@ -88,17 +97,13 @@ class Session:
 
     def save(self) -> None:
         """Write the edits and everything that follows from them, a batch's totals too."""
-        folder = self.run.folder
-        if _identity(folder) != self._on_disk:
-            raise InputError(
-                f"Another program has changed the run in {folder}, and saving would undo that. "
-                "Start spotlane review again."
-            )
         self.run.save()
-        self._on_disk = _identity(folder)
         if self._study:
             batch.refresh(self._study)
         self._saved_edits = self.run.edits  # last, so that a failed step can be tried again
+        if self._outdated:
+            self._outdated = False
+            self._show(self.run)
 
     def _go_to(self, edits: Sequence[Any]) -> None:
         run = next((run for run in self._recent if run.edits == tuple(edits)), None)
@@ -109,11 +114,15 @@ class Session:
 
     def _show(self, run: Run) -> None:
         page = run.page()
+        if self._outdated:
+            page = replace(page, warnings=[OUTDATED, *page.warnings])
         self._outline = {"page": describe_page(page), "handles": describe_handles(run)}
         self.run, self.page = run, page
 
 
-def _identity(folder: Path) -> tuple[object, ...]:
-    """What a saved run was made from. Repeating the same analysis leaves it as it is."""
-    record = read_record(folder) or {}
-    return record.get("inputs"), record.get("settings"), record.get("outputs", {}).get(EDITS)
+def _is_outdated(run: Run) -> bool:
+    """Whether the files of a run that was just opened could hold other numbers than it does."""
+    record = read_record(run.folder)
+    assert record is not None
+    same_edits = record["outputs"].get(EDITS) == hash_if_present(run.folder / EDITS)
+    return record["version"] != __version__ or not same_edits or bool(run.left_out)

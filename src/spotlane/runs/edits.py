@@ -1,40 +1,25 @@
-"""edits.json: a person's corrections, with the inputs and the analysis that they were made on."""
+"""edits.json: a person's corrections, with the inputs and the things that they were made on."""
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from spotlane.errors import InputError
 from spotlane.io.files import reading
-from spotlane.runs.assays import find_assay
+from spotlane.runs.assays import find_editing
 from spotlane.runs.job import Hashes
+from spotlane.runs.targets import Target
 from spotlane.settings import Settings, explain
 
 EDITS = "edits.json"
 FORMAT, FORMAT_VERSION = "spotlane-edits", 1
-SAME_PLACE = 3.0  # px: a lane or block that moved less between two analyses is still the same one
-
-
-@dataclass(frozen=True)
-class Basis:
-    """The automatic analysis that edits were made on: spotlane's version, and what it found."""
-
-    version: str
-    geometry: Mapping[str, Any]
-
-    def agrees_with(self, other: "Basis", assay: str) -> bool:
-        """Whether the lanes or blocks that edits name by number are the same in both."""
-        editing = find_assay(assay).editing
-        if editing is None:
-            return True
-        ours, theirs = (np.array(editing.landmarks(one.geometry)) for one in (self, other))
-        return ours.shape == theirs.shape and bool((np.abs(ours - theirs) <= SAME_PLACE).all())
+# An edit that does not say what it was made on fits nothing.
+UNKNOWN: Mapping[str, Any] = {"boxes": [], "facts": "unknown"}
 
 
 def parse_edits(assay: str, edits: Iterable[Any]) -> tuple[BaseModel, ...]:
@@ -46,7 +31,7 @@ def parse_edits(assay: str, edits: Iterable[Any]) -> tuple[BaseModel, ...]:
 
 
 def edits_bytes(
-    assay: str, hashes: Hashes, settings: Settings, basis: Basis, edits: Iterable[BaseModel]
+    assay: str, hashes: Hashes, settings: Settings, edits: Iterable[tuple[BaseModel, Target]]
 ) -> bytes:
     """The content of edits.json."""
     content = {
@@ -54,42 +39,40 @@ def edits_bytes(
         "format_version": FORMAT_VERSION,
         "assay": assay,
         "inputs": hashes,
-        "settings": settings.model_dump(mode="json", exclude_defaults=True),
-        "edits": [edit.model_dump(mode="json") for edit in edits],
-        "made_on": asdict(basis),
+        # All of them, as in run.json: the two must still agree once a default has changed.
+        "settings": settings.model_dump(mode="json"),
+        "edits": [
+            {**edit.model_dump(mode="json"), "made_on": asdict(target)} for edit, target in edits
+        ],
     }
     return json.dumps(content, indent=1).encode()
 
 
 def read_edits(
-    folder: Path, assay: str, hashes: Hashes, settings: Settings, today: Basis
-) -> tuple[tuple[BaseModel, ...], Basis | None]:
-    """The edits saved in a folder, and the analysis that they were made on if today's differs.
+    folder: Path, assay: str, hashes: Hashes, settings: Settings
+) -> list[tuple[BaseModel, Target]]:
+    """The edits saved in a folder, each with what it was made on.
 
-    Edits name lanes and blocks by number, so with other inputs they could land on the wrong
-    ones. That is an error: they are neither applied nor dropped.
+    With other inputs or settings they are an error: they are neither applied nor dropped.
     """
     path = folder / EDITS
     with reading(path, "spotlane's edits"):
         saved: Mapping[str, Any] = json.loads(path.read_bytes())
-        if saved["format"] != FORMAT or saved["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} is not in a format that this spotlane knows. Upgrade it.")
+        if saved["format"] != FORMAT:
+            raise ValueError("it is another program's")
+        if saved["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer spotlane. Upgrade spotlane to use it.")
         if (saved["assay"], saved["inputs"]) != (assay, hashes):
             raise _made_on_another(path, "input files")
         if type(settings).build(**saved["settings"]) != settings:
             raise _made_on_another(path, "settings")
-        basis = Basis(**saved["made_on"]) if "made_on" in saved else today
-        return parse_edits(assay, saved["edits"]), None if basis.agrees_with(
-            today, assay
-        ) else basis
+        targets = [Target.of(**edit.pop("made_on", UNKNOWN)) for edit in saved["edits"]]
+        return list(zip(parse_edits(assay, saved["edits"]), targets, strict=True))
 
 
 @cache
 def _edit_adapter(assay: str) -> TypeAdapter[BaseModel]:
-    editing = find_assay(assay).editing
-    if editing is None:
-        raise InputError(f"A {assay} run cannot be edited. Change its inputs and run it again.")
-    return TypeAdapter(editing.edit)
+    return TypeAdapter(find_editing(assay).edit)
 
 
 def _made_on_another(path: Path, what: str) -> InputError:

@@ -1,7 +1,9 @@
 """Running a job, replaying a person's edits on it, and saving or reopening its folder."""
 
+import shutil
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from spotlane.errors import AnalysisError, InputError
-from spotlane.io.files import PathLike, printable, reading
+from spotlane.io.files import PathLike, file_hash, printable, reading
 from spotlane.io.folder import (
     RECORD,
     REPORT,
@@ -24,14 +26,13 @@ from spotlane.io.tables import csv_bytes
 from spotlane.progress import Stopwatch
 from spotlane.report import render_html
 from spotlane.report.page import Page
-from spotlane.runs.assays import find_assay
-from spotlane.runs.edits import EDITS, Basis, edits_bytes, parse_edits, read_edits
+from spotlane.runs.assays import find_assay, find_editing
+from spotlane.runs.edits import EDITS, edits_bytes, parse_edits, read_edits
 from spotlane.runs.job import Hashes, Job, recorded_hashes
+from spotlane.runs.keeping import Watch, keep_earlier_results
+from spotlane.runs.targets import Target
 from spotlane.settings import Settings
 from spotlane.version import __version__
-
-# A run that declines has nothing to replace an earlier run's results with, so it renames them.
-EARLIER = "earlier-"
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,22 @@ class Run:
             or None if the assay has none.
         result: The result after the edits.
         declined: Why the analysis declined, or None.
-        former: The analysis that the edits were made on, if it found other lanes or blocks. It is
-            kept, and warned of, until a person changes the edits.
+        targets: What each edit was made on.
+        left_out: Saved edits that are not replayed, because this analysis does not find what they
+            were made on.
     """
 
     job: Job
     folder: Path
+    watch: Watch
     hashes: Hashes
     settings: Settings
     automatic: Any
     result: Any
     declined: str | None = None
     edits: tuple[BaseModel, ...] = ()
-    former: Basis | None = None
+    targets: tuple[Target, ...] = ()
+    left_out: tuple[BaseModel, ...] = ()
 
     @property
     def assay(self) -> str:
@@ -67,23 +71,24 @@ class Run:
         """Whether there are no numbers: the analysis declined, and nobody has stepped in."""
         return self.declined is not None and not self.edits
 
-    @property
-    def basis(self) -> Basis:
-        """Today's automatic analysis, as edits.json describes it."""
-        return Basis(__version__, self.automatic.geometry() if self.automatic else {})
-
     def with_edits(self, edits: Iterable[Any]) -> Self:
         """This run with `edits`, models or their JSON form, as its whole list of edits."""
-        edits = parse_edits(self.assay, edits)
-        editing = find_assay(self.assay).editing
-        if not edits or editing is None:
-            return replace(self, result=self.automatic, edits=(), former=None)
-        if self.automatic is None:
+        run, edits = self, parse_edits(self.assay, edits)
+        if edits[: len(self.edits)] != self.edits:
+            run = replace(self, result=self.automatic, edits=(), targets=())
+        for edit in edits[len(run.edits) :]:
+            run = run.with_edit(edit)
+        return run
+
+    def with_edit(self, edit: Any) -> Self:
+        """This run with one more edit."""
+        (edit,) = parse_edits(self.assay, [edit])
+        if self.result is None:
             raise InputError(f"There is no result to correct. {self.declined}")
-        done = len(self.edits) if edits[: len(self.edits)] == self.edits else 0
-        result = editing.apply(self.result if done else self.automatic, edits[done:])
-        former = self.former if edits == self.edits else None
-        return replace(self, result=result, edits=edits, former=former)
+        editing = find_editing(self.assay)
+        result = editing.apply(self.result, [edit])
+        targets = (*self.targets, editing.target(self.result, edit))
+        return replace(self, result=result, edits=(*self.edits, edit), targets=targets)
 
     def page(self) -> Page:
         """What the report and the review screen show."""
@@ -92,31 +97,38 @@ class Run:
         if self.result is not None:
             page = find_assay(self.assay).page(self.result)
         declined = [f"The automatic analysis declined. {self.declined}"] if self.declined else []
-        edited = [f"{len(self.edits)} correction(s) made by hand."] if self.edits else []
+        edited = [f"Corrections made by hand: {len(self.edits):,}"] if self.edits else []
         summary = [] if self.failed else [*page.summary, *edited]
-        doubt = [f"{_differs(self.former)} Check each of them in review."] if self.former else []
+        doubt = [f"{_misfit(self)} Make them again if they are needed."] if self.left_out else []
         warnings = [printable(text) for text in (*doubt, *declined, *page.warnings)]
         return replace(page, title=printable(page.title), warnings=warnings, summary=summary)
 
     def save(self) -> dict[str, Any]:
         """Write the tables, the report, the edits and run.json, all or none. Returns the record."""
-        watch = Stopwatch()
+        clock = Stopwatch()
         with staging(self.folder) as stage:
-            with watch.step("Writing the tables"):
+            with clock.step("Writing the tables"):
                 if self.failed:
-                    _keep_earlier_results(stage, self.folder)
+                    keep_earlier_results(stage, self.folder)
                 else:
                     self._write_tables(stage)
-            with watch.step("Writing the report"):
+            with clock.step("Writing the report"):
                 page = self.page()
                 stage.write(REPORT, render_html(page))
             if self.edits:
-                basis = self.former or self.basis
-                content = edits_bytes(self.assay, self.hashes, self.settings, basis, self.edits)
-                stage.write(EDITS, content)
-            record = self._record(page, watch.timings)
+                edits = zip(self.edits, self.targets, strict=True)
+                stage.write(EDITS, edits_bytes(self.assay, self.hashes, self.settings, edits))
+            record = self._record(page, clock.timings)
+            self.watch.check()
+            self._keep_left_out_edits()
             stage.commit(record, replaceable=[EDITS])
+        self.watch.renew()
         return record
+
+    def _keep_left_out_edits(self) -> None:
+        """Copy edits.json to a file that is no output, which no later run removes."""
+        if self.left_out and (path := self.folder / EDITS).exists():
+            shutil.copyfile(path, path.with_stem(f"edits-{file_hash(path)[:8]}"))
 
     def _write_tables(self, stage: Stage) -> None:
         for name, content in find_assay(self.assay).files(self.result).items():
@@ -159,7 +171,7 @@ def open_run(folder: PathLike) -> Run:
         raise InputError(f"{folder} has no {RECORD}. Name a folder that spotlane wrote.")
     with reading(folder / RECORD, "the record of a single run"):
         job, hashes = Job.from_record(record, folder), recorded_hashes(record)
-    return start_run(job, folder, hashes)
+    return _start(job, folder, hashes)
 
 
 def is_current(job: Job, folder: Path) -> bool:
@@ -179,11 +191,24 @@ def is_current(job: Job, folder: Path) -> bool:
     )
 
 
-def start_run(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
-    """Analyse and replay the folder's edits, but save nothing. Inputs must hash as `expected`."""
+def start_run(job: Job, folder: Path) -> Run:
+    """Analyse and replay all of the folder's edits, but save nothing."""
+    analysis = _start(job, folder)
+    if analysis.left_out:
+        raise InputError(
+            f"{_misfit(analysis)} Nothing was changed. Check the result and save it with: "
+            f"spotlane review {folder}"
+        )
+    return analysis
+
+
+def _start(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
+    """Analyse, and replay the edits that fit. Inputs must hash as `expected`."""
     assay = find_assay(job.assay)
     settings = assay.settings.build(**job.options)
     check_destination(folder, job.assay, chain.from_iterable(job.paths.values()))
+    assay.check_folder(job, folder)
+    watch = Watch(folder)
     arguments, declined = dict(settings) | job.files, None
     with ThreadPoolExecutor(1) as pool:  # hashing a slide takes as long as gridding it
         hashing = pool.submit(job.hashes)
@@ -197,40 +222,31 @@ def start_run(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
         raise InputError(
             f"An input of the run in {folder} has changed since. Run the analysis again."
         )
-    return _with_saved_edits(Run(job, folder, hashes, settings, result, result, declined))
+    return _with_saved_edits(Run(job, folder, watch, hashes, settings, result, result, declined))
 
 
-def _with_saved_edits(fresh: Run) -> Run:
-    if not (fresh.folder / EDITS).exists():
-        return fresh
-    edits, former = read_edits(fresh.folder, fresh.assay, fresh.hashes, fresh.settings, fresh.basis)
-    try:
-        return replace(fresh.with_edits(edits), former=former)
-    except InputError as error:
-        if former is None:
-            raise
-        raise InputError(
-            f"{_differs(former)} They no longer fit: use that version, or delete "
-            f"{fresh.folder / EDITS} to give them up."
-        ) from error
+def _with_saved_edits(run: Run) -> Run:
+    if not (run.folder / EDITS).exists():
+        return run
+    for edit, target in read_edits(run.folder, run.assay, run.hashes, run.settings):
+        run = _replayed(run, edit, target)
+    return run
 
 
-def _differs(former: Basis) -> str:
+def _replayed(run: Run, edit: BaseModel, target: Target) -> Run:
+    with suppress(InputError):  # it names something that is not there
+        edited = run.with_edit(edit)
+        if edited.targets[-1].is_same(target):
+            return edited
+    return replace(run, left_out=(*run.left_out, edit))
+
+
+def _misfit(run: Run) -> str:
+    kinds = dict.fromkeys(edit.model_dump()["kind"].replace("_", " ") for edit in run.left_out)
     return (
-        "The corrections were made on a different analysis, in which spotlane "
-        f"{former.version} found other lanes or blocks."
+        f"{len(run.left_out):,} of the saved corrections ({', '.join(kinds)}) cannot be replayed: "
+        f"spotlane {__version__} does not find what they were made on."
     )
-
-
-def _keep_earlier_results(stage: Stage, folder: Path) -> None:
-    record = read_record(folder)
-    names = intact_outputs(folder) - {EDITS}
-    if record and record.get("status") == "ok":
-        names.add(RECORD)
-    else:
-        names.discard(REPORT)
-    for name in sorted(names):
-        stage.write(EARLIER + name.removeprefix(EARLIER), (folder / name).read_bytes())
 
 
 def _doubtful_share(page: Page) -> float:

@@ -108,10 +108,12 @@ def _relative(path: Path, folder: Path) -> str | None:
 
 def _locate(entry: Mapping[str, Any], folder: Path) -> Path:
     original = Path(entry["path"])
-    if original.is_file():
-        return original
-    if entry["relative"] and (moved := Path(folder, entry["relative"])).is_file():
-        return moved.resolve()
+    moved = Path(folder, entry["relative"] or original).resolve()
+    if original.is_file() and moved.is_file() and not original.samefile(moved):
+        # A project was copied with its inputs, and either copy may have changed since.
+        return moved if _hash(moved) == entry["sha256"] else original
+    if found := next(filter(Path.is_file, (original, moved)), None):
+        return found
     raise InputError(
         f"The run in {folder} was made from {original}, which is gone. Put it back, or run the "
         "analysis again into this folder from where the file is now; saved edits are kept."

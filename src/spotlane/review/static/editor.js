@@ -123,8 +123,8 @@ export class Editor {
     this.state = state;
     this.undoButton.disabled = !state.can_undo;
     this.redoButton.disabled = !state.can_redo;
-    this.saveButton.disabled = !state.unsaved;
-    this.saveButton.textContent = state.unsaved ? "Save" : "Saved";
+    this.saveButton.disabled = !state.can_save;
+    this.saveButton.textContent = state.can_save ? "Save" : "Saved";
     if (!changed) return;
     const { selection } = this.viewer;
     this.viewer.show(state.page, async () => (await get("figures")).figures);

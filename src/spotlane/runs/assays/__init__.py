@@ -11,9 +11,13 @@ from spotlane.errors import InputError
 from spotlane.settings import Settings
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import polars as pl
 
     from spotlane.report.page import Page
+    from spotlane.runs.job import Job
+    from spotlane.runs.targets import Target
 
 AssayName = Literal["microarray", "gel", "beads-encode", "beads-decode", "beads-train", "calibrate"]
 
@@ -35,16 +39,15 @@ class Editing:
     Attributes:
         edit: The union of its edit models.
         apply: Replays edits on a result.
+        target: What an edit would touch in a result that it fits.
         empty: Like `Assay.analyze`, but gives a result without rows, for a person to fill in where
             the analysis declines.
-        landmarks: From a result's geometry, coordinates in pixels of the things that edits name by
-            number, in order. Edits that name things by their place need none.
     """
 
     edit: Any
     apply: Callable[[Any, Any], Result]
+    target: Callable[[Any, Any], Target]
     empty: Callable[..., Result] | None = None
-    landmarks: Callable[[Any], Sequence[Any]] = lambda geometry: ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Assay:
         analyze: Takes the input files by their roles, and the settings, as keyword arguments.
         files: A result's outputs by file name, but for the report and the record.
         page: A result's report.
+        check_folder: Refuses a folder that holds something which a job must not replace.
     """
 
     settings: type[Settings]
@@ -63,6 +67,7 @@ class Assay:
     files: Callable[[Any], Mapping[str, pl.DataFrame | bytes]]
     page: Callable[[Any], Page]
     editing: Editing | None = None
+    check_folder: Callable[[Job, Path], None] = lambda job, folder: None
 
 
 def find_assay(name: str) -> Assay:
@@ -71,3 +76,10 @@ def find_assay(name: str) -> Assay:
         raise InputError(f"There is no assay {name!r}. Use {', '.join(get_args(AssayName))}.")
     assay: Assay = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").ASSAY
     return assay
+
+
+def find_editing(name: str) -> Editing:
+    """How the assay of that name is corrected."""
+    if (editing := find_assay(name).editing) is None:
+        raise InputError(f"A {name} run cannot be edited. Change its inputs and run it again.")
+    return editing

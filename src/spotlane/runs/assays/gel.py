@@ -1,7 +1,5 @@
 """The run of a gel, a blot or a four-colour scan."""
 
-from typing import Any
-
 import polars as pl
 from pydantic import field_validator
 
@@ -9,6 +7,7 @@ from spotlane import gel
 from spotlane.report.gel import build_page
 from spotlane.report.gel_figure import figure_png
 from spotlane.runs.assays import Assay, Editing
+from spotlane.runs.targets import gel_target
 
 
 class GelRunSettings(gel.GelSettings):
@@ -33,15 +32,10 @@ def _files(result: gel.GelResult) -> dict[str, pl.DataFrame | bytes]:
     }
 
 
-def _lane_ends(geometry: Any) -> list[float]:
-    """Each lane's x at its top and its bottom."""
-    return [lane["tie_points"][end][0] for lane in geometry["lanes"] for end in (0, -1)]
-
-
 ASSAY = Assay(
     GelRunSettings,
     gel.analyze,
     _files,
     build_page,
-    Editing(gel.Edit, gel.apply_edits, gel.empty_result, _lane_ends),
+    Editing(gel.Edit, gel.apply_edits, gel_target, gel.empty_result),
 )

@@ -1,12 +1,11 @@
 """The run of a spotted array."""
 
-from typing import Any
-
 import polars as pl
 
 from spotlane import microarray
 from spotlane.report.microarray import build_page
 from spotlane.runs.assays import Assay, Editing
+from spotlane.runs.targets import slide_target
 
 
 def _files(result: microarray.MicroarrayResult) -> dict[str, pl.DataFrame | bytes]:
@@ -18,14 +17,10 @@ def _files(result: microarray.MicroarrayResult) -> dict[str, pl.DataFrame | byte
     }
 
 
-def _block_corners(geometry: Any) -> list[list[float]]:
-    return [corner for block in geometry["blocks"] for corner in block["corners"]]
-
-
 ASSAY = Assay(
     microarray.MicroarraySettings,
     microarray.analyze,
     _files,
     build_page,
-    Editing(microarray.Edit, microarray.apply_edits, microarray.empty_result, _block_corners),
+    Editing(microarray.Edit, microarray.apply_edits, slide_target, microarray.empty_result),
 )
