@@ -17,14 +17,7 @@ from spotlane.report import render_html
 
 BLOCKS, SPOTS, PITCH = (12, 4), (32, 33), 28.7
 WINDOW = {"width": 1600, "height": 900}
-QUIET_CHROMIUM = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+QUIET_CHROMIUM = (Path(__file__).parents[1] / "scripts/chromium-flags.txt").read_text().split()
 # Rings cost the most at 0.35, where they have just taken over from dots.
 ZOOMS = {"whole slide": None, "35%": 0.35, "100%": 1.0}
 PATIENCE_MS = 180_000

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import ExitStack, suppress
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,14 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from spotlane import AnalysisError, batch, gel, review, runs, simulate
 
-QUIET_CHROMIUM = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+QUIET_CHROMIUM = (Path(__file__).parents[2] / "scripts/chromium-flags.txt").read_text().split()
 
 
 class Lab:
