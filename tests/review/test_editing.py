@@ -89,9 +89,42 @@ def test_spots_are_moved_resized_and_flagged_and_undo_takes_it_back(screen, star
     assert not (folder / "edits.json").exists()
 
 
+def press_at_once(screen, *keys):
+    """All before the server can answer the first."""
+    screen.page.evaluate(
+        """keys => keys.forEach(key => document.activeElement.dispatchEvent(
+            new KeyboardEvent("keydown", {key, bubbles: true, cancelable: true})))""",
+        keys,
+    )
+    screen.settle()
+
+
+def test_quick_keys_all_count_or_are_refused_aloud(screen, start):
+    folder = start("microarray")
+    screen.press("Blocks")
+    screen.page.get_by_role("tab", name="Blocks").click()
+    screen.page.locator("tbody tr[aria-selected]").first.click()  # the table has the focus
+    press_at_once(screen, "ArrowDown", "ArrowDown", "Delete")
+    expect(screen.page.get_by_role("status")).to_contain_text("was not made")
+    saved(screen, folder / "spots.csv")
+    edits = runs.open_run(folder).edits
+    assert [(edit.kind, edit.block, edit.rows) for edit in edits] == [("shift_block", 1, 1)] * 2
+
+
+def test_saving_by_key_includes_what_is_being_typed(screen, start):
+    folder = start("gel")
+    screen.press("Lanes")
+    screen.click(xy(pl.read_csv(folder / "bands.csv"), lane=2)[0])
+    screen.page.get_by_label("width in pixels").fill("21")
+    screen.type("Control+s")
+    assert pl.read_csv(folder / "lanes.csv")["width"][1] == 21
+
+
 def test_a_grid_is_placed_where_the_analysis_declined(screen, start):
     folder = start("microarray blank")
     expect(screen.page.locator(".warnings")).to_contain_text("declined")
+    expect(screen.page.locator(".hint")).to_contain_text("choose New block")
+    expect(screen.page.get_by_text("Nothing doubtful")).to_be_hidden()
     screen.press("New block")
     screen.page.get_by_label("rows").fill("3")
     screen.page.get_by_label("columns").fill("5")

@@ -79,6 +79,13 @@ def test_the_totals_follow_a_sample_that_is_reviewed_on_its_own(run_folder):
     assert len(pl.read_csv(folder / "signals.csv")) == len(before) - 1
 
 
+def test_the_list_of_samples_says_which_need_a_look(lab, tmp_path):
+    blank = lab.file("empty well", 0 * lab.gel.image)
+    study = batch.run("gel", blank, tmp_path, workers=1)
+    assert study.record["summary"] == ["1 sample: 0 ok, 0 to look at, 1 failed."]
+    assert Desk(tmp_path).flags() == ["failed"]
+
+
 def test_the_saved_report_is_the_preview_until_the_run_is_open(run_folder):
     folder = run_folder("gel")
     desk = Desk(folder)

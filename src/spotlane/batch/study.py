@@ -19,6 +19,7 @@ from spotlane.errors import InputError
 from spotlane.io.files import PathLike, as_paths, printable, reading
 from spotlane.io.folder import RECORD, check_destination, read_record, staging, writing
 from spotlane.progress import Stopwatch, log
+from spotlane.report.study import SAMPLE_FLAG
 from spotlane.runs.assays import find_assay
 from spotlane.runs.job import Job
 
@@ -125,11 +126,13 @@ def _gather(
             kind = find_kind(record["kind"])
             summary = summary_table(folder, kind, members)
             page = write_totals(stage, folder, kind, members, summary)
+        flags = summary.select("sample", SAMPLE_FLAG).rows()
         record = {
             "assay": "batch",
             **record,
             "summary": list(page.summary),
             "warnings": list(page.warnings),
+            "flagged": {name: flag for name, flag in flags if flag != "ok"},
             "timings": watch.timings,
             "samples": [asdict(member) for member in members],
         }

@@ -24,6 +24,7 @@ from spotlane.report.page import (
     Series,
     Table,
 )
+from spotlane.report.wording import counted
 
 # These happen to some beads of every well, and call for no look.
 _ORDINARY = (Flag.REJECTED.value, Flag.UNMAPPED.value, Flag.EDGE.value, Flag.WASHED_OFF.value)
@@ -42,13 +43,11 @@ def build_map_page(bead_map: BeadMap) -> Page:
         Table("Beads", beads, brief=("analyte", "batch", "flag")),
         Table("Analytes", analytes),
     ]
+    batches = counted(len(analytes), "batch", "batches")
     doubtful = (beads["flag"] == Flag.UNCERTAIN_BATCH.value).sum()
     return Page(
         title=bead_map.well or _title(bead_map.image, "Bead map"),
-        summary=[
-            f"{len(bead_map.kept):,} beads in {len(analytes):,} batches; "
-            f"the batch of {doubtful:,} is uncertain"
-        ],
+        summary=[f"{len(bead_map.kept):,} beads in {batches}; {doubtful:,} of uncertain batch"],
         warnings=bead_map.warnings,
         image=_picture(bead_map.image, gamma=1.0) if bead_map.image else None,
         layers=_bead_layers(beads),
@@ -63,6 +62,7 @@ def build_page(result: Result) -> Page:
     """The report of `decode`: the map over the image, the residuals, each analyte's spread."""
     beads, analytes, match = result.beads, result.analytes, result.match
     fit, foreign = match.transform, beads["batch"].null_count()
+    flagged = (analytes["flag"] != Flag.OK.value).sum()
     start = beads.select("x", "y").to_numpy()
     miss = beads.select("residual_x", "residual_y").to_numpy()
     arrows = np.stack([start, start + _MAGNIFIED * miss], axis=1)[np.isfinite(miss[:, 0])]
@@ -71,7 +71,7 @@ def build_page(result: Result) -> Page:
         summary=[
             f"The image shows {result.well}: {len(beads) - foreign:,} mapped beads in view, "
             f"{foreign:,} not in the map",
-            f"{len(analytes):,} analytes, {(analytes['flag'] != Flag.OK.value).sum():,} flagged",
+            f"{counted(len(analytes), 'analyte')}, {flagged:,} flagged",
             f"Match: {len(match.pairs):,} pairs, odds 10^{match.log_odds:.0f} to 1, residual "
             f"{match.residual / fit.scale:.2f} px, {1 / fit.scale:.2f} times the map's scale"
             + ", mirrored"
@@ -178,8 +178,8 @@ def _readout_figures(result: Result) -> Iterator[Figure]:
         x_label="x, px",
         y_label="y, px",
     )
-    counted = beads.filter(pl.col("flag").is_in(COUNTED))
-    groups = counted.group_by("batch", "analyte", maintain_order=True).agg("signal")
+    usable = beads.filter(pl.col("flag").is_in(COUNTED))
+    groups = usable.group_by("batch", "analyte", maintain_order=True).agg("signal")
     yield ChartList(
         title="Counted beads of each analyte",
         charts=[

@@ -110,7 +110,7 @@ def _summary(result: GelResult) -> list[str]:
         held = (
             f"{len(numbers)} lanes"
             if len(numbers) > LADDER_LANES_SHOWN
-            else f"lane {', '.join(numbers)}"
+            else f"lane{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
         )
         found = np.median([len(standard.rungs) for standard in sizing.standards.values()])
         name, rungs = sizing.ladder.name, len(sizing.ladder.sizes)
@@ -139,7 +139,7 @@ def _layers(result: GelResult) -> list[Layer]:
                 table="Bands",
                 rows=part["index"].to_numpy(),
                 xy=np.c_[result.outlines[part["index"].to_numpy(), :, 0].max(axis=1), part["y"]],
-                beside=True,
+                side="right",
                 text=[size_text(size) for size in part[column]],
                 visible=visible,
             )

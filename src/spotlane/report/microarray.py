@@ -23,6 +23,7 @@ from spotlane.report.page import (
     Series,
     Table,
 )
+from spotlane.report.wording import counted
 
 QUIET_FLAGS = (Flag.ABSENT.value, Flag.EMPTY.value)
 GALLERY_SPOTS_PER_FLAG = 24
@@ -61,11 +62,12 @@ def _summary(result: MicroarrayResult) -> list[str]:
         return ["No block has been placed."]
     shapes = result.blocks.select("rows", "columns").unique().rows()
     shape = " of {} x {}".format(*shapes[0]) if len(shapes) == 1 else ""
-    blocks = f"{len(result.blocks)} block{'s' * (len(result.blocks) > 1)}{shape}"
+    blocks = counted(len(result.blocks), "block") + shape
     counts = dict(result.spots["flag"].value_counts().iter_rows())
+    diameter = 2 * result.model.radius
     order = [Flag.OK, *(flag for flag in Flag if flag != Flag.OK)]
     lines = [
-        f"{len(result.spots):,} spots in {blocks}, about {2 * result.model.radius:.0f} px wide",
+        f"{counted(len(result.spots), 'spot')} in {blocks}, about {diameter:.0f} px wide",
         ", ".join(f"{counts[flag]:,} {flag.replace('_', ' ')}" for flag in order if flag in counts),
     ]
     shifts = [
@@ -80,10 +82,18 @@ def _layers(result: MicroarrayResult) -> list[Layer]:
     outward = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ result.grid.steps
     frames = result.corners + 0.75 * outward
     tops = np.column_stack([frames[..., 0].mean(1), frames[..., 1].min(1)])
+    # Above its frame, a number would lie in the block before and pass for that one's.
+    stacked = len(frames) and tops[:, 1].max() > frames[..., 1].mean(1).min()
     radius = result.spots["diameter"].to_numpy() / 2
     return [
         Lines(name="Blocks", table="Blocks", points=frames, closed=True),
-        Labels(name="Block numbers", table="Blocks", xy=tops, text=[*map(str, result.grid.blocks)]),
+        Labels(
+            name="Block numbers",
+            table="Blocks",
+            xy=tops,
+            text=[*map(str, result.grid.blocks)],
+            side="below" if stacked else "above",
+        ),
         Circles(name="Spots", table="Spots", xy=result.measured.xy, radius=radius),
     ]
 

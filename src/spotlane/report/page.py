@@ -96,14 +96,11 @@ class Lines(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Labels(Layer):
-    """Short texts above (n, 2) positions, or if `beside`, level with them on their right.
-
-    Where they collide, the earlier ones show.
-    """
+    """Short texts on one side of (n, 2) positions. Where they collide, the earlier ones show."""
 
     xy: ArrayLike
     text: Sequence[str]
-    beside: bool = False
+    side: Literal["above", "below", "right"] = "above"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import polars as pl
 
 from spotlane.io.folder import REPORT
 from spotlane.report.page import Histogram, Page, Table
+from spotlane.report.wording import counted
 
 # A few flagged rows are normal in any assay; past this share, a person should see the image.
 DOUBTFUL_SHARE = 0.1
@@ -15,23 +16,24 @@ FLAGS = {
     "doubtful": f"More than {DOUBTFUL_SHARE:.0%} of the rows in one of its tables are flagged.",
     "warning": "The analysis has a warning about the sample.",
 }
+SAMPLE_FLAG = (
+    pl.when(pl.col("status") == "failed")
+    .then(pl.lit("failed"))
+    .when(pl.col("doubtful_share") > DOUBTFUL_SHARE)
+    .then(pl.lit("doubtful"))
+    .when(pl.col("warnings") > 0)
+    .then(pl.lit("warning"))
+    .otherwise(pl.lit("ok"))
+    .alias("flag")
+)
 
 
 def build_page(name: str, summary: pl.DataFrame, reports: Sequence[bool]) -> Page:
     """The page for a study's summary table; `reports` says which samples have one of their own."""
-    flag = (
-        pl.when(pl.col("status") == "failed")
-        .then(pl.lit("failed"))
-        .when(pl.col("doubtful_share") > DOUBTFUL_SHARE)
-        .then(pl.lit("doubtful"))
-        .when(pl.col("warnings") > 0)
-        .then(pl.lit("warning"))
-        .otherwise(pl.lit("ok"))
-    )
     link = pl.when(pl.Series(reports, dtype=pl.Boolean)).then(pl.col("folder") + f"/{REPORT}")
     ranked = (
         summary.with_columns(folder=link)
-        .select("sample", flag.alias("flag"), pl.exclude("sample"))
+        .select("sample", SAMPLE_FLAG, pl.exclude("sample"))
         .sort(
             pl.col("flag").replace_strict({"failed": 0, "doubtful": 1, "warning": 2, "ok": 3}),
             -pl.col("doubtful_share"),
@@ -49,8 +51,8 @@ def build_page(name: str, summary: pl.DataFrame, reports: Sequence[bool]) -> Pag
     return Page(
         title=name,
         summary=[
-            f"{len(ranked)} samples: {counts['failed']} failed, and "
-            f"{counts['doubtful'] + counts['warning']} more need a look."
+            f"{counted(len(ranked), 'sample')}: {counts['ok']:,} ok, "
+            f"{counts['doubtful'] + counts['warning']:,} to look at, {counts['failed']:,} failed."
         ],
         tables=[Table("Samples", ranked.drop("folder"), links=links)],
         figures=lambda: [shares],

@@ -49,7 +49,7 @@ def create_app(desk: Desk, token: str) -> ASGIApp:
     tile = "/tiles/{channel:int}/{level:int}/{row:int}/{column:int}"
     sample = [
         Route("/", lambda _: HTMLResponse(document)),
-        Route("/samples", lambda _: _packed({"names": desk.names})),
+        Route("/samples", lambda _: _packed({"names": desk.names, "flags": desk.flags()})),
         Route("/preview", lambda request: _preview(desk, **request.path_params)),
         Route(tile, lambda request: _tile(desk, **request.path_params)),
         Route("/state", _endpoint(desk, lambda session, _: session.describe())),

@@ -57,6 +57,12 @@ class Desk:
             return None
         return packed_data(report.read_bytes())
 
+    def flags(self) -> list[str | None]:
+        """For each sample, the flag that its study's report gives it, unless that is "ok"."""
+        record = read_record(self._study) if self._study else None
+        flagged = (record or {}).get("flagged", {})
+        return [flagged.get(name) for name in self.names]
+
     def unsaved(self) -> list[str]:
         """The names of the samples with corrections that are not on disk."""
         return [self.names[number - 1] for number, one in self._sessions.items() if one.unsaved]

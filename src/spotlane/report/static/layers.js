@@ -13,6 +13,10 @@ const LARGEST_TARGET = 120;
 const CLEAR_LINES = 14;
 const FEW_LINES = 12;
 const LABEL_HEIGHT = 15;
+// In CSS pixels: from a label's position down to its middle.
+const LABEL_DROPS = { above: 2 - LABEL_HEIGHT, below: LABEL_HEIGHT / 2, right: 0 };
+// A thin line is lost on an image of its own brightness, as grey is on a gel, without a dark rim.
+const RIM = "rgb(0 0 0 / 40%)";
 
 class Layer {
   constructor(outline, table, order, count) {
@@ -89,10 +93,10 @@ class Layer {
 }
 
 /** Stroke the current path so that it shows on any background. */
-export function strokeWithHalo(context, ratio, colour = SELECTED) {
+export function strokeWithHalo(context, ratio) {
   for (const [style, width] of [
     [HALO, 3.5],
-    [colour, 1.5],
+    [SELECTED, 1.5],
   ]) {
     context.strokeStyle = style;
     context.lineWidth = width * ratio;
@@ -184,20 +188,26 @@ class Lines extends Layer {
     return vertices;
   }
 
-  drawGroup(context, view, { shapes, doubt }) {
-    const { scale, left, top, width, height, ratio } = view;
-    const clearance = (this.room * scale) / ratio / CLEAR_LINES;
+  drawGroup(context, view, { shapes, colour, doubt }) {
+    const clearance = (this.room * view.scale) / view.ratio / CLEAR_LINES;
+    const { lineWidth } = context;
+    if (clearance >= 1) this.stroke(context, view, shapes, RIM, lineWidth + 2 * view.ratio);
     context.globalAlpha = clamp(clearance, doubt ? 0.7 : 0.15, 1);
-    const margin = context.lineWidth;
+    this.stroke(context, view, shapes, colour, lineWidth);
+    context.globalAlpha = 1;
+  }
+
+  stroke(context, view, shapes, strokeStyle, lineWidth) {
+    const { scale, left, top, width, height } = view;
+    Object.assign(context, { strokeStyle, lineWidth, lineJoin: "round" });
     for (const shape of shapes) {
       const [x0, y0, x1, y1] = this.boxes[shape];
-      if (left + x1 * scale < -margin || left + x0 * scale > width + margin) continue;
-      if (top + y1 * scale < -margin || top + y0 * scale > height + margin) continue;
+      if (left + x1 * scale < -lineWidth || left + x0 * scale > width + lineWidth) continue;
+      if (top + y1 * scale < -lineWidth || top + y0 * scale > height + lineWidth) continue;
       context.beginPath();
       this.trace(context, view, shape);
       context.stroke();
     }
-    context.globalAlpha = 1;
   }
 
   trace(context, { scale, left, top }, shape) {
@@ -272,12 +282,11 @@ class Labels {
     const key = (x, y) => Math.floor(y / cell) * 4096 + Math.floor(x / cell);
     this.text.forEach((text, index) => {
       let x = (left + this.xy[2 * index] * scale) / ratio;
-      const y =
-        (top + this.xy[2 * index + 1] * scale) / ratio - (this.beside ? 0 : LABEL_HEIGHT - 2);
+      const y = (top + this.xy[2 * index + 1] * scale) / ratio + LABEL_DROPS[this.side];
       const inView = x > 0 && y > 0 && x < width / ratio && y < height / ratio;
       if (!text || !inView || taken.has(key(x, y))) return;
       const half = context.measureText(text).width / 2 + 3;
-      if (this.beside) x += half + 2;
+      if (this.side === "right") x += half + 2;
       const cells = [];
       for (let across = x - half - cell; across < x + half + cell; across += cell) {
         cells.push(key(across, y - cell), key(across, y), key(across, y + cell));

@@ -140,7 +140,14 @@ export class Sheet {
       if (previous.nextSibling !== element) previous.after(element);
       previous = element;
     }
-    fill(this.note, this.selected >= 0 && this.table.flagNote(this.selected));
+    fill(this.note, this.selected >= 0 && this.noteOn(this.selected));
+  }
+
+  /** What a row's flag means, and those of its texts that are too long for their cells. */
+  noteOn(row) {
+    const texts = this.columns.map((column) => this.table.text(column, row));
+    const long = texts.filter((text) => text.length > WIDEST_COLUMN);
+    return [this.table.flagNote(row), long.map((text) => el("p", {}, text))];
   }
 
   emptyRow(row) {
@@ -170,9 +177,8 @@ export class Sheet {
 
   step(event) {
     const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    if (!by || !this.order.length) return;
+    if (!by || event.defaultPrevented || !this.order.length) return;
     event.preventDefault();
-    event.stopPropagation();
     this.choose(
       this.order[clamp(this.order.indexOf(this.selected) + by, 0, this.order.length - 1)],
     );

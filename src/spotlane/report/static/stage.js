@@ -35,7 +35,10 @@ export class Stage {
       onpointerdown: (event) => this.press(event),
       onpointermove: (event) => this.move(event),
       onpointerup: (event) => this.release(event),
-      onpointercancel: () => this.cancel(),
+      onpointercancel: () => {
+        this.gesture = null;
+        this.cancel();
+      },
       onpointerleave: () => listener.hover(null),
       oncontextmenu: (event) => event.preventDefault(), // the right button pans, in any tool
       ondblclick: (event) => this.doubleClick(event),
@@ -181,9 +184,9 @@ export class Stage {
     this.redraw();
   }
 
-  /** Give up the drag that is under way. */
+  /** Give up a tool's drag. A pan or a click that is under way goes on. */
   cancel() {
-    this.gesture = null;
+    if (this.gesture?.drag) this.gesture = null;
     this.tool?.cancel?.();
     this.redraw();
   }

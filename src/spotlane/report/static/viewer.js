@@ -40,7 +40,8 @@ export class Viewer {
     );
     const header = el("header", {}, this.heading, this.actions);
     document.body.prepend(header, this.warnings, this.editBar, main);
-    addEventListener("keydown", (event) => this.press(event));
+    // Before the table sees them: a tool's arrow keys must not select another row instead.
+    addEventListener("keydown", (event) => this.press(event), { capture: true });
   }
 
   buildStage() {
@@ -59,9 +60,10 @@ export class Viewer {
       button("+", zoomIn, { ariaLabel: "Zoom in" }),
       button("Fit", fit, { key: "F" }),
       this.overlayButton,
-      displayMenu(this.picture, this.overlay, () => stage.redraw()),
-      el("span.spacer"),
       this.next,
+      el("span.spacer"),
+      // Last, so that it opens over the table and not over the image that it changes.
+      displayMenu(this.picture, this.overlay, () => stage.redraw()),
     );
     return el("section.stage", {}, bar, el("div.frame", {}, stage.canvas, this.reduction));
   }
@@ -98,8 +100,14 @@ export class Viewer {
     const label = doubts ? `Next doubtful (${formatCount(doubts)})` : "Nothing doubtful";
     fill(this.next, label, doubts > 0 && el("kbd", { ariaHidden: "true" }, "N"));
     this.next.disabled = !doubts;
+    this.next.hidden = this.isEmpty;
     Object.assign(this, { selection: null, marked: [] });
     this.stage?.redraw();
+  }
+
+  /** Whether no table has a row, as where the analysis declined. */
+  get isEmpty() {
+    return ![...this.tables.values()].some((table) => table.length);
   }
 
   showOverlay(on) {
@@ -150,10 +158,14 @@ export class Viewer {
 
   press(event) {
     const command = event.ctrlKey || event.metaKey ? "ctrl+" : "";
-    if (event.altKey || event.target.matches("select, input:not([type=checkbox])")) return;
     const shift = event.shiftKey && /^[a-z]/i.test(event.key) ? "shift+" : "";
-    const action = this.keys.get(command + shift + event.key.toLowerCase());
+    const key = command + shift + event.key.toLowerCase();
+    const action = !event.altKey && this.keys.get(key);
     if (!action) return;
+    if (event.target.matches("select, input:not([type=checkbox])")) {
+      if (key !== "ctrl+s") return;
+      event.target.blur(); // what was being typed counts
+    }
     event.preventDefault();
     action();
   }

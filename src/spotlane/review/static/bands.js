@@ -109,7 +109,8 @@ export class LadderTool extends Tool {
     const onchange = ({ target: { value } }) =>
       value.trim() && this.choose(lanes.length ? lanes : null, value.trim());
     const placeholder = "a name, or 100, 200, 500";
-    const input = el("input", { type: "text", placeholder, value: ladder?.name ?? "", onchange });
+    const text = names.includes(ladder?.name) ? ladder.name : (ladder?.sizes.join(", ") ?? "");
+    const input = el("input", { type: "text", placeholder, value: text, onchange });
     input.setAttribute("list", "ladders");
     const options = names.map((value) => el("option", { value }));
     return [el("label", {}, "Ladder", input), el("datalist", { id: "ladders" }, options)];

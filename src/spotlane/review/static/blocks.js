@@ -126,6 +126,7 @@ export class BlockTool extends Tool {
 
 export class NewBlockTool extends Tool {
   name = "New block";
+  beginsResult = true;
   hint =
     "Give its rows and columns, then drag from the centre of its first spot to that of its last.";
 

@@ -3,12 +3,13 @@
 // A tool is a stage tool (see stage.js) that also has a `name`, a one-line `hint`, and perhaps:
 //   controls() -> elements for the edit bar, made again when the selection or the result changes
 //   keys: {key: action}, in force while it is the chosen tool
+//   beginsResult: whether it is the one to start with where the analysis found nothing
 //   start(): called when it is chosen
 //   hidesOverlay: whether what was found should be out of sight while it is in use
 
 import { button, el, fill } from "report/dom.js";
 import { applyDifference } from "review/difference.js";
-import { clearMessage, sayBusy, sayError } from "review/messages.js";
+import { clearBusy, clearMessage, sayBusy, sayError } from "review/messages.js";
 import { get, post } from "review/server.js";
 
 const LOOK = {
@@ -16,9 +17,14 @@ const LOOK = {
   hint: "Drag to pan and scroll to zoom. To correct something, choose a tool.",
 };
 
+// A run of one of these kinds may be typed ahead: none changes what the next one is aimed at.
+const TYPED_AHEAD = new Set(["flag_spots", "judge_bead", "shift_block"]);
+// More would come only from a key that is held down.
+const MOST_WAITING = 8;
+
 export class Editor {
   constructor(viewer) {
-    Object.assign(this, { viewer, state: {}, tools: [], tool: LOOK, waiting: 0 });
+    Object.assign(this, { viewer, state: {}, tools: [], tool: LOOK, waiting: [] });
     this.queue = Promise.resolve();
     const [undo, redo, save] = ["undo", "redo", "save"].map((name) => () => this.send(name));
     this.undoButton = button("Undo", undo, { title: "Ctrl+Z" });
@@ -27,7 +33,9 @@ export class Editor {
     this.viewerKeys = viewer.keys;
     this.keys = { "ctrl+z": undo, "ctrl+shift+z": redo, "ctrl+y": redo, "ctrl+s": save };
     viewer.onselect = () => this.drawBar();
-    addEventListener("beforeunload", (event) => this.state.unsaved && event.preventDefault());
+    addEventListener("beforeunload", (event) => {
+      if (this.state.unsaved || this.busy) event.preventDefault();
+    });
   }
 
   /** Offer tools, each on a number key. */
@@ -42,6 +50,7 @@ export class Editor {
   choose(tool) {
     const { viewer } = this;
     viewer.stage.cancel();
+    if (!this.busy) clearMessage();
     if (tool.hidesOverlay !== this.tool.hidesOverlay) viewer.showOverlay(!tool.hidesOverlay);
     this.tool = viewer.stage.tool = tool;
     viewer.keys = new Map([...this.viewerKeys, ...Object.entries({ ...this.keys, ...tool.keys })]);
@@ -60,7 +69,17 @@ export class Editor {
       }),
     );
     const bar = el("div.bar", {}, el("div.tools", {}, choices), this.tool.controls?.());
-    fill(this.viewer.editBar, bar, el("p.hint", {}, this.tool.hint));
+    fill(this.viewer.editBar, bar, el("p.hint", {}, this.hint));
+  }
+
+  get hint() {
+    const first = this.viewer.isEmpty && this.tools.find((tool) => tool.beginsResult);
+    if (!first || first === this.tool) return this.tool.hint;
+    return `Nothing is measured yet. To get numbers, choose ${first.name}.`;
+  }
+
+  get busy() {
+    return this.waiting.length > 0;
   }
 
   get handles() {
@@ -83,33 +102,45 @@ export class Editor {
   }
 
   /**
-   * Make an edit; resolves to whether it was made. One that comes while the last is still being
-   * measured is refused, since it was aimed at numbers that are about to change.
+   * Make an edit; resolves to whether it was made. One that comes while another is being measured
+   * is refused if it was aimed at numbers that may be about to change.
    */
   async edit(edit) {
-    return !this.waiting && this.send("edit", edit);
+    const harmless = (kind) => kind === "save" || (kind === edit.kind && TYPED_AHEAD.has(kind));
+    if (this.waiting.length < MOST_WAITING && this.waiting.every(harmless)) {
+      return this.send("edit", edit);
+    }
+    await this.queue;
+    this.refuse(new Error("Your last change was not made: the one before was still being measured."));
+    return false;
   }
 
   send(action, edit) {
-    this.waiting++;
+    if (!this.busy) clearMessage(); // the refusal of one that is waiting must still be read
+    this.waiting.push(edit?.kind ?? action);
     document.body.ariaBusy = "true";
     this.queue = this.queue.then(async () => {
       sayBusy(action === "save" ? "Saving…" : "Measuring…");
       try {
         const difference = await post(action, { revision: this.state.revision, edit });
         this.show(applyDifference(this.state, difference));
-        clearMessage();
+        clearBusy();
         return true;
       } catch (error) {
-        sayError(error);
-        this.drawBar(); // its controls may show the change that was refused
+        this.refuse(error);
         return false;
       } finally {
-        document.body.ariaBusy = String(--this.waiting > 0);
+        this.waiting.shift();
+        document.body.ariaBusy = String(this.busy);
         this.viewer.stage?.cancel();
       }
     });
     return this.queue;
+  }
+
+  refuse(error) {
+    sayError(error);
+    this.drawBar(); // its controls may show the change that was refused
   }
 
   /** Save what there is to save; resolves to whether nothing is left unsaved. */

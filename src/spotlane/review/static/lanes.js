@@ -99,6 +99,7 @@ export class LaneTool extends Tool {
 
 export class NewLaneTool extends Tool {
   name = "New lane";
+  beginsResult = true;
   hint = "Drag down the middle of the lane, from just below its well to its end.";
 
   target(from) {

@@ -30,13 +30,13 @@ const NOTHING = { summary: [], warnings: [], flags: [], quiet_flags: [], tables:
 
 // Opening a run means analysing it again. Until that is done, its saved report is on show.
 sayBusy("Opening…");
-const [{ names }, preview] = await Promise.all([get("samples"), get("preview")]);
+const [samples, preview] = await Promise.all([get("samples"), get("preview")]);
 const opening = get("state").catch((error) => ({ error }));
 const image = preview.image ?? (await opening).image;
 
 export const viewer = new Viewer(image ? new Picture(image) : null);
 export const editor = new Editor(viewer);
-viewer.actions.append(...sampleControls(names, viewer.keys, () => editor.secure()));
+viewer.actions.append(...sampleControls(samples, viewer.keys, () => editor.secure()));
 if (preview.image) viewer.show(preview, null);
 
 function open(state) {

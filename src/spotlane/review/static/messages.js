@@ -5,8 +5,11 @@ import { button, el, fill } from "report/dom.js";
 const line = el("div.message", { role: "status", hidden: true });
 document.body.append(line);
 
+const showsError = () => !line.hidden && line.classList.contains("error");
+
 /** Say what is under way. It fades in late, so that quick work shows nothing. */
 export function sayBusy(text) {
+  if (showsError()) return;
   Object.assign(line, { hidden: false, className: "message busy" });
   fill(line, text);
 }
@@ -14,6 +17,10 @@ export function sayBusy(text) {
 export function sayError(error) {
   Object.assign(line, { hidden: false, className: "message error" });
   fill(line, el("span", {}, error.message), button("Close", clearMessage));
+}
+
+export function clearBusy() {
+  if (!showsError()) clearMessage();
 }
 
 export function clearMessage() {

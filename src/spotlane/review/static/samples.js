@@ -3,7 +3,7 @@
 import { button, el } from "report/dom.js";
 
 /** The controls, with their keys added to `keys`. `mayLeave()` resolves to whether to go. */
-export function sampleControls(names, keys, mayLeave) {
+export function sampleControls({ names, flags }, keys, mayLeave) {
   if (names.length < 2) return [];
   const current = Number(location.pathname.split("/").at(-2));
   const goTo = async (number) => {
@@ -11,7 +11,9 @@ export function sampleControls(names, keys, mayLeave) {
       location.href = `../${number}/`;
     list.value = current;
   };
-  const options = names.map((name, index) => el("option", { value: index + 1 }, name));
+  const options = names.map((name, index) =>
+    el("option", { value: index + 1 }, name, flags[index] && ` – ${flags[index]}`),
+  );
   const list = el(
     "select",
     { ariaLabel: "Sample", onchange: () => goTo(Number(list.value)) },

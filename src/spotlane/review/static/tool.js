@@ -48,7 +48,7 @@ export class Tool {
 
   /** The preview stays until the editor has the edit's result and cancels it. */
   grab(point) {
-    const target = !this.editor.waiting && this.target(point);
+    const target = !this.editor.busy && this.target(point);
     if (!target) return null;
     return { move: (to) => (this.preview = target.sketch(to)), drop: (to) => target.finish(to) };
   }
