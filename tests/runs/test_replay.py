@@ -95,6 +95,18 @@ def test_a_flag_stays_with_its_spot(tmp_path, later_release, change, fits):
     assert left_out(slide) == ([] if fits else ["flag_spots"])
 
 
+def test_edits_outlast_a_corrected_layout_only_if_they_fit(tmp_path):
+    slide = simulate.spotted_slide((1, 2), (8, 8))
+    saved = analysed("microarray", slide.image, tmp_path)
+    saved.with_edit({"kind": "flag_spots", "spots": [[1, 4, 4]], "flag": "bad"}).save()
+    job = Job.of("microarray", image=tmp_path / "image.tif", layout=tmp_path / "print.gal")
+    (tmp_path / "print.gal").write_text(slide.gal())
+    assert run(job, saved.folder)["edits"]["count"] == 1
+    (tmp_path / "print.gal").write_text(simulate.spotted_slide((1, 2), (9, 8)).gal())
+    with pytest.raises(InputError, match="other input files"):
+        run(job, saved.folder)
+
+
 def test_a_bead_is_not_accepted_for_another_batch(tmp_path, series, later_release):
     run(Job.of("beads-encode", images=series(0)), tmp_path / "chip")
     chip = open_run(tmp_path / "chip")

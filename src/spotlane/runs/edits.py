@@ -20,6 +20,9 @@ EDITS = "edits.json"
 FORMAT, FORMAT_VERSION = "spotlane-edits", 1
 # An edit that does not say what it was made on fits nothing.
 UNKNOWN: Mapping[str, Any] = {"boxes": [], "facts": "unknown"}
+# Other files, such as a layout or a map, may be corrected later: what each edit was made on tells
+# whether it still fits. It cannot tell another image or ladder.
+FIXED_ROLES = ("image", "images", "ladder")
 
 
 def parse_edits(assay: str, edits: Iterable[Any]) -> tuple[BaseModel, ...]:
@@ -53,7 +56,7 @@ def read_edits(
 ) -> list[tuple[BaseModel, Target]]:
     """The edits saved in a folder, each with what it was made on.
 
-    With other inputs or settings they are an error: they are neither applied nor dropped.
+    With other images or settings they are an error: they are neither applied nor dropped.
     """
     path = folder / EDITS
     with reading(path, "spotlane's edits"):
@@ -62,10 +65,11 @@ def read_edits(
             raise ValueError("it is another program's")
         if saved["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer spotlane. Upgrade spotlane to use it.")
-        if (saved["assay"], saved["inputs"]) != (assay, hashes):
-            raise _made_on_another(path, "input files")
+        same_files = all(saved["inputs"].get(role) == hashes.get(role) for role in FIXED_ROLES)
+        if saved["assay"] != assay or not same_files:
+            raise made_on_another(path, "input files")
         if type(settings).build(**saved["settings"]) != settings:
-            raise _made_on_another(path, "settings")
+            raise made_on_another(path, "settings")
         targets = [Target.of(**edit.pop("made_on", UNKNOWN)) for edit in saved["edits"]]
         return list(zip(parse_edits(assay, saved["edits"]), targets, strict=True))
 
@@ -75,7 +79,8 @@ def _edit_adapter(assay: str) -> TypeAdapter[BaseModel]:
     return TypeAdapter(find_editing(assay).edit)
 
 
-def _made_on_another(path: Path, what: str) -> InputError:
+def made_on_another(path: Path, what: str) -> InputError:
+    """The error for edits that were made with other input files or settings."""
     return InputError(
         f"{path} holds corrections that were made with other {what}. "
         "Choose another output folder, or delete that file to give them up."

@@ -1,154 +1,24 @@
-"""Running a job, replaying a person's edits on it, and saving or reopening its folder."""
+"""Running a job into a folder, or reopening one, with the edits that are saved there."""
 
-import shutil
-from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import BaseModel
 
 from spotlane.errors import AnalysisError, InputError
-from spotlane.io.files import PathLike, file_hash, printable, reading
-from spotlane.io.folder import (
-    RECORD,
-    REPORT,
-    Stage,
-    check_destination,
-    intact_outputs,
-    read_record,
-    staging,
-)
-from spotlane.io.tables import csv_bytes
-from spotlane.progress import Stopwatch
-from spotlane.report import render_html
-from spotlane.report.page import Page
-from spotlane.runs.assays import find_assay, find_editing
-from spotlane.runs.edits import EDITS, edits_bytes, parse_edits, read_edits
+from spotlane.io.files import PathLike, reading
+from spotlane.io.folder import RECORD, check_destination, intact_outputs, read_record
+from spotlane.runs.assays import find_assay
+from spotlane.runs.edits import EDITS, made_on_another, read_edits
 from spotlane.runs.job import Hashes, Job, recorded_hashes
-from spotlane.runs.keeping import Watch, keep_earlier_results
+from spotlane.runs.keeping import Watch
+from spotlane.runs.state import Run
 from spotlane.runs.targets import Target
-from spotlane.settings import Settings
 from spotlane.version import __version__
-
-
-@dataclass(frozen=True)
-class Run:
-    """An analysis with a person's edits, and the folder that it is saved in.
-
-    Attributes:
-        automatic: The result before any edit. Where the analysis declined, a result without rows,
-            or None if the assay has none.
-        result: The result after the edits.
-        declined: Why the analysis declined, or None.
-        targets: What each edit was made on.
-        left_out: Saved edits that are not replayed, because this analysis does not find what they
-            were made on.
-    """
-
-    job: Job
-    folder: Path
-    watch: Watch
-    hashes: Hashes
-    settings: Settings
-    automatic: Any
-    result: Any
-    declined: str | None = None
-    edits: tuple[BaseModel, ...] = ()
-    targets: tuple[Target, ...] = ()
-    left_out: tuple[BaseModel, ...] = ()
-
-    @property
-    def assay(self) -> str:
-        """The assay's name."""
-        return self.job.assay
-
-    @property
-    def failed(self) -> bool:
-        """Whether there are no numbers: the analysis declined, and nobody has stepped in."""
-        return self.declined is not None and not self.edits
-
-    def with_edits(self, edits: Iterable[Any]) -> Self:
-        """This run with `edits`, models or their JSON form, as its whole list of edits."""
-        run, edits = self, parse_edits(self.assay, edits)
-        if edits[: len(self.edits)] != self.edits:
-            run = replace(self, result=self.automatic, edits=(), targets=())
-        for edit in edits[len(run.edits) :]:
-            run = run.with_edit(edit)
-        return run
-
-    def with_edit(self, edit: Any) -> Self:
-        """This run with one more edit."""
-        (edit,) = parse_edits(self.assay, [edit])
-        if self.result is None:
-            raise InputError(f"There is no result to correct. {self.declined}")
-        editing = find_editing(self.assay)
-        result = editing.apply(self.result, [edit])
-        targets = (*self.targets, editing.target(self.result, edit))
-        return replace(self, result=result, edits=(*self.edits, edit), targets=targets)
-
-    def page(self) -> Page:
-        """What the report and the review screen show."""
-        first_input = next(iter(self.job.paths.values()))[0]
-        page = Page(title=first_input.name)
-        if self.result is not None:
-            page = find_assay(self.assay).page(self.result)
-        declined = [f"The automatic analysis declined. {self.declined}"] if self.declined else []
-        edited = [f"Corrections made by hand: {len(self.edits):,}"] if self.edits else []
-        summary = [] if self.failed else [*page.summary, *edited]
-        doubt = [f"{_misfit(self)} Make them again if they are needed."] if self.left_out else []
-        warnings = [printable(text) for text in (*doubt, *declined, *page.warnings)]
-        return replace(page, title=printable(page.title), warnings=warnings, summary=summary)
-
-    def save(self) -> dict[str, Any]:
-        """Write the tables, the report, the edits and run.json, all or none. Returns the record."""
-        clock = Stopwatch()
-        with staging(self.folder) as stage:
-            with clock.step("Writing the tables"):
-                if self.failed:
-                    keep_earlier_results(stage, self.folder)
-                else:
-                    self._write_tables(stage)
-            with clock.step("Writing the report"):
-                page = self.page()
-                stage.write(REPORT, render_html(page))
-            if self.edits:
-                edits = zip(self.edits, self.targets, strict=True)
-                stage.write(EDITS, edits_bytes(self.assay, self.hashes, self.settings, edits))
-            record = self._record(page, clock.timings)
-            self.watch.check()
-            self._keep_left_out_edits()
-            stage.commit(record, replaceable=[EDITS])
-        self.watch.renew()
-        return record
-
-    def _keep_left_out_edits(self) -> None:
-        """Copy edits.json to a file that is no output, which no later run removes."""
-        if self.left_out and (path := self.folder / EDITS).exists():
-            shutil.copyfile(path, path.with_stem(f"edits-{file_hash(path)[:8]}"))
-
-    def _write_tables(self, stage: Stage) -> None:
-        for name, content in find_assay(self.assay).files(self.result).items():
-            stage.write(name, content if isinstance(content, bytes) else csv_bytes(content))
-
-    def _record(self, page: Page, timings: Mapping[str, float]) -> dict[str, Any]:
-        timings = {**(self.result.timings if self.result else {}), **timings}
-        return {
-            "assay": self.assay,
-            "inputs": self.job.describe_inputs(self.hashes, self.folder),
-            "settings": self.settings.model_dump(mode="json"),
-            "status": "failed" if self.failed else "ok",
-            "declined": self.declined,
-            "edits": {"file": EDITS, "count": len(self.edits)} if self.edits else None,
-            "summary": list(page.summary),
-            "warnings": list(page.warnings),
-            "doubtful_share": None if self.failed else _doubtful_share(page),
-            "timings": {step: round(seconds, 4) for step, seconds in timings.items()},
-            "geometry": None if self.failed else self.result.geometry(),
-        }
 
 
 def run(job: Job, folder: PathLike) -> dict[str, Any]:
@@ -194,12 +64,14 @@ def is_current(job: Job, folder: Path) -> bool:
 def start_run(job: Job, folder: Path) -> Run:
     """Analyse and replay all of the folder's edits, but save nothing."""
     analysis = _start(job, folder)
-    if analysis.left_out:
-        raise InputError(
-            f"{_misfit(analysis)} Nothing was changed. Check the result and save it with: "
-            f"spotlane review {folder}"
-        )
-    return analysis
+    if not analysis.left_out:
+        return analysis
+    if (record := read_record(folder)) is None or recorded_hashes(record) != analysis.hashes:
+        raise made_on_another(folder / EDITS, "input files")
+    raise InputError(
+        f"{analysis.misfit} Nothing was changed. Check the result and save it with: "
+        f"spotlane review {folder}"
+    )
 
 
 def _start(job: Job, folder: Path, expected: Hashes | None = None) -> Run:
@@ -239,21 +111,3 @@ def _replayed(run: Run, edit: BaseModel, target: Target) -> Run:
         if edited.targets[-1].is_same(target):
             return edited
     return replace(run, left_out=(*run.left_out, edit))
-
-
-def _misfit(run: Run) -> str:
-    kinds = dict.fromkeys(edit.model_dump()["kind"].replace("_", " ") for edit in run.left_out)
-    return (
-        f"{len(run.left_out):,} of the saved corrections ({', '.join(kinds)}) cannot be replayed: "
-        f"spotlane {__version__} does not find what they were made on."
-    )
-
-
-def _doubtful_share(page: Page) -> float:
-    """The largest share of any table's rows that is flagged for a look."""
-    shares = [
-        1 - table.rows["flag"].cast(str).is_in(["ok", *page.quiet_flags]).sum() / len(table.rows)
-        for table in page.tables
-        if "flag" in table.rows.columns and len(table.rows)
-    ]
-    return round(float(max(shares, default=0.0)), 4)
