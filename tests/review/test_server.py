@@ -123,6 +123,23 @@ def test_serve_prints_and_opens_its_address_and_stops_at_an_interrupt(lab, monke
     assert str(opened[0].history[0].url) in capsys.readouterr().err
 
 
+def test_the_first_interrupt_leaves_time_to_save(run_folder, monkeypatch, capsys):
+    folder, opened = run_folder("microarray"), []
+    actions = iter(["edit", "save"])
+
+    def act():
+        with httpx.Client(base_url=f"{opened[0]}1/", trust_env=False, timeout=60) as client:
+            client.headers["origin"] = f"http://{urlsplit(opened[0]).netloc}"
+            change = {"revision": outline(client.get("state"))["revision"], "edit": FLAG}
+            client.post(next(actions), json=change).raise_for_status()
+
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    monkeypatch.setattr("spotlane.review.server._wait_for_interrupt", act)
+    review.serve(folder)
+    assert "press Ctrl+C again" in capsys.readouterr().err
+    assert (folder / "edits.json").exists()
+
+
 def test_a_folder_without_a_run_and_a_busy_port_are_input_errors(lab, tmp_path):
     with pytest.raises(InputError, match=r"run\.json"):
         review.serve(tmp_path, open_browser=False)

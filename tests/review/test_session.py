@@ -86,6 +86,13 @@ def test_the_list_of_samples_says_which_need_a_look(lab, tmp_path):
     assert Desk(tmp_path).flags() == ["failed"]
 
 
+def test_a_new_block_is_offered_in_the_shape_of_those_that_were_removed(run_folder):
+    session = Session(run_folder("microarray"))
+    for block in (1, 2):
+        session.edit({"kind": "remove_block", "block": block})
+    assert session.describe()["handles"]["next_shape"] == (7, 8)
+
+
 def test_the_saved_report_is_the_preview_until_the_run_is_open(run_folder):
     folder = run_folder("gel")
     desk = Desk(folder)

@@ -21,7 +21,7 @@ def describe_handles(run: Run) -> Outline | None:
     if run.result is None:
         return None
     if run.assay == "microarray":
-        return _microarray(run.result)
+        return {**_microarray(run.result), "next_shape": _next_shape(run.result, run.automatic)}
     if run.assay == "gel":
         return _gel(run.result)
     return {}
@@ -37,19 +37,18 @@ def _microarray(result: MicroarrayResult) -> Outline:
         "steps": result.grid.steps.tolist(),
         "radius": float(result.model.radius),
         "has_layout": result.layout is not None,
-        "next_shape": _next_shape(result),
     }
 
 
-def _next_shape(result: MicroarrayResult) -> tuple[int, ...]:
+def _next_shape(result: MicroarrayResult, automatic: MicroarrayResult) -> tuple[int, ...]:
     """The rows and columns to offer for a new block."""
     placed = set(result.grid.blocks.tolist())
     planned = sorted(result.layout.blocks, key=lambda block: block.number) if result.layout else []
     for block in planned:
         if block.number not in placed:
             return block.rows, block.columns
-    if placed:
-        return result.blocks.select("rows", "columns").row(-1)
+    if len(blocks := result.blocks if placed else automatic.blocks):
+        return blocks.select("rows", "columns").row(-1)
     return result.settings.spots or SOME_SHAPE
 
 

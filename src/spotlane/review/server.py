@@ -39,6 +39,17 @@ def serve(folder: PathLike, port: int = 0, open_browser: bool = True) -> None:
         if not desk.is_batch:
             desk.session(1)  # while the browser starts; and a failure is an error in the terminal
         _say("Press Ctrl+C here when you have finished.")
+        _wait_for_interrupt()
+        if names := desk.unsaved():
+            _say(
+                f"Corrections to {', '.join(map(repr, names))} are not saved. Save them in the "
+                "browser, or give them up. Then press Ctrl+C again."
+            )
+            _wait_for_interrupt()
+
+
+def _wait_for_interrupt() -> None:
+    with suppress(KeyboardInterrupt):
         while True:
             time.sleep(1)  # unlike waiting on a lock, this can be interrupted on Windows too
 

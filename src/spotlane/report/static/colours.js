@@ -6,7 +6,11 @@ export const SELECTED = "#ffffff";
 export const HALO = "rgb(0 0 0 / 70%)";
 export const FONT = "12px system-ui, sans-serif";
 
-const DOUBTS = ["#ff8a00", "#f0409f", "#e6c200", "#b06cff", "#ff4d42", "#c98d5e", "#ff9ec7"];
+// As many as the kinds of doubt of a gel, so that no two share a colour.
+const DOUBTS = [
+  ...["#ff8a00", "#f0409f", "#e6c200", "#b06cff", "#ff4d42", "#c98d5e", "#ff9ec7"],
+  ...["#a8741a", "#c2255c", "#ff9d85", "#d94de8", "#b8b23a"],
+];
 const PLAIN_LAYERS = ["#2fd0b0", "#f2c94c", "#c792ea"];
 const SERIES = ["#2379bd", "#e07b1a", "#2c9a62", "#c94277", "#7d5cc6", "#8a6d4b", "#16a0ad"];
 const GOLDEN_ANGLE = 137.508;

@@ -12,6 +12,7 @@ function slider(label, value, change, describe) {
   };
   const input = el("input", { type: "range", min: 0, max: 1, step: 0.002, oninput });
   input.value = value;
+  input.onpointerup = () => input.blur(); // so that the viewer's keys work again
   return el("label.slider", {}, el("span", {}, label), input, output);
 }
 

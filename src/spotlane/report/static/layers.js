@@ -2,7 +2,7 @@
 //
 // Views are as in picture.js, and also carry `ratio`, their canvas pixels to a CSS pixel.
 
-import { FONT, HALO, SELECTED, plainColour } from "report/colours.js";
+import { FONT, HALO, QUIET, SELECTED, plainColour } from "report/colours.js";
 import { clamp, distanceToSegment, encloses } from "report/numbers.js";
 
 // In CSS pixels: a smaller ring would hide its spot, so it becomes a dot.
@@ -15,7 +15,7 @@ const FEW_LINES = 12;
 const LABEL_HEIGHT = 15;
 // In CSS pixels: from a label's position down to its middle.
 const LABEL_DROPS = { above: 2 - LABEL_HEIGHT, below: LABEL_HEIGHT / 2, right: 0 };
-// A thin line is lost on an image of its own brightness, as grey is on a gel, without a dark rim.
+// Without a dark rim, a grey line is lost on a grey gel.
 const RIM = "rgb(0 0 0 / 40%)";
 
 class Layer {
@@ -191,7 +191,9 @@ class Lines extends Layer {
   drawGroup(context, view, { shapes, colour, doubt }) {
     const clearance = (this.room * view.scale) / view.ratio / CLEAR_LINES;
     const { lineWidth } = context;
-    if (clearance >= 1) this.stroke(context, view, shapes, RIM, lineWidth + 2 * view.ratio);
+    if (colour === QUIET && clearance >= 1) {
+      this.stroke(context, view, shapes, RIM, lineWidth + 1.5 * view.ratio);
+    }
     context.globalAlpha = clamp(clearance, doubt ? 0.7 : 0.15, 1);
     this.stroke(context, view, shapes, colour, lineWidth);
     context.globalAlpha = 1;

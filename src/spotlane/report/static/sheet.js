@@ -58,7 +58,9 @@ export class Sheet {
     }
     if (column === this.table.flag)
       width = Math.max(width, ...column.texts.map((flag) => flag.length));
-    return Math.min(width + (this.table.coloured.has(column) ? 4 : 2), WIDEST_COLUMN);
+    // A `ch` is the width of a digit, and capitals are wider.
+    const room = 2 + (column.texts ? 1.5 : 0) + (this.table.coloured.has(column) ? 1.5 : 0);
+    return Math.min(width + room, WIDEST_COLUMN);
   }
 
   /** Filter and sort; `order` then holds the rows that are listed. */

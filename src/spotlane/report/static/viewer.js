@@ -61,7 +61,6 @@ export class Viewer {
       button("Fit", fit, { key: "F" }),
       this.overlayButton,
       this.next,
-      el("span.spacer"),
       // Last, so that it opens over the table and not over the image that it changes.
       displayMenu(this.picture, this.overlay, () => stage.redraw()),
     );
@@ -81,6 +80,7 @@ export class Viewer {
 
   /** Show a page's outline, leaving the image and the view of it as they are. */
   show(page, loadFigures) {
+    hideTooltip(); // it shows the values from before an edit
     document.title = `${page.title} – spotlane`;
     const summary = page.summary.map((line) => el("li", {}, line));
     fill(this.heading, el("h1", {}, page.title), el("ul.summary", {}, summary));
