@@ -109,14 +109,14 @@ def _additions(bench):
     variants["comb, no annealing"] = {"schedule": replace(SCHEDULES["comb"], stages=0)}
     variants["comb and annealing (default)"] = {}
 
-    scans = _scans(bench, 6, wells=16, swing=3, wander=1.5)
+    scans = _scans(bench, 20, wells=16, swing=3, wander=1.5)
     rows = [{"tracker": name} | _score(scans, **each)[0] for name, each in variants.items()]
     bench.table("What each addition buys (simulated fragment runs, 16 wells, strong swing)", rows)
 
 
 def _confidence(bench):
     """Easy gels lose no lane, so these are sparse, flawed and badly detected."""
-    hard = _scans(bench, 20, kind="sparse", wells=36, bubbles=6, swing=3)
+    hard = _scans(bench, 80, kind="sparse", wells=36, bubbles=6, swing=3)
     _, right, confidence = _score(hard, {"scatter": 0.07, "missed": 0.1, "false": 0.06})
     edges = [0, DOUBTFUL_BELOW, 0.9, np.inf]
     rows = []

@@ -96,6 +96,21 @@ def test_a_band_on_no_lane_is_pointed_out():
     assert "1 in all" in warning
 
 
+@pytest.mark.parametrize(
+    ("recipe", "doubt"),
+    [
+        ({"kind": "sparse", "wells": 20, "empty_wells": range(5, 17), "seed": 1}, "after lane 4"),
+        ({"wells": 12, "empty_wells": range(2, 12)}, "No two lanes"),
+        ({"wells": 12, "empty_wells": range(2, 13, 2)}, "No two lanes"),
+    ],
+)
+def test_lanes_far_apart_are_followed_but_their_well_numbers_doubted(recipe, doubt):
+    scan = four_colour_scan(**recipe)
+    found = tracked(scan.image)
+    np.testing.assert_array_equal(scan.followed_by(found.tracks), np.eye(len(scan.wells)))
+    assert doubt in found.warnings[-1]
+
+
 def test_an_unused_dye_is_named_and_leaves_the_others_right():
     scan = four_colour_scan("sparse", scans=1500)
     found = prepared(scan.image)

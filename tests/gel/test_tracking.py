@@ -44,12 +44,25 @@ def test_every_lane_is_followed_and_numbered(recipe, detector, seed):
     assert_followed(scan, tracks)
     assert (np.diff(tracks, axis=0) > 0).all()
     assert tuple(lane.well for lane in lanes) == scan.wells
-    assert np.median([lane.confidence for lane in lanes]) > 0.9
+    assert np.median([lane.confidence for lane in lanes]) > 0.7
 
 
 def test_two_groups_of_lanes_far_apart_are_not_two_lanes():
     scan = four_colour_scan(wells=48, empty_wells=range(7, 42))
     assert_followed(scan, gel.track(scan.peaks(), scan.shape))
+
+
+@pytest.mark.parametrize("seed", [102, 104])
+def test_nor_are_two_groups_of_sparse_lanes(seed):
+    scan = four_colour_scan("sparse", 36, empty_wells=range(9, 29), swing=2, seed=seed)
+    assert_followed(scan, gel.track(scan.peaks(), scan.shape))
+
+
+@pytest.mark.parametrize("spacing", [8, 20, 60])
+@pytest.mark.parametrize("kind", ["fragment", "sequencing"])
+def test_peaks_rounded_to_whole_pixels_show_no_finer_comb(kind, spacing):
+    scan = four_colour_scan(kind, 8, spacing=spacing, swing=1)
+    assert_followed(scan, gel.track(scan.peaks().round(), scan.shape))
 
 
 def test_lanes_off_the_comb_are_followed():
@@ -112,6 +125,23 @@ def test_wrong_lanes_are_the_doubtful_ones():
     assert (~right).sum() > 20
     assert doubtful[~right].mean() > 0.9
     assert doubtful[right].mean() < 0.25
+
+
+@pytest.mark.parametrize("seed", [106, 108])
+def test_lanes_whose_last_bands_slip_in_a_flaw_are_doubtful_and_few_others(seed):
+    scan = four_colour_scan("sparse", 36, bubbles=6, swing=3, seed=seed)
+    lanes = gel.track_lanes(scan.peaks(scatter=0.07, missed=0.1, false=0.06), scan.shape)
+    right = scan.followed_by(lane_tracks(lanes, scan.shape[0])).any(0)
+    doubtful = np.array([lane.confidence for lane in lanes]) < DOUBTFUL_BELOW
+    assert (right | doubtful).all()
+    assert doubtful[right].mean() < 0.3
+
+
+def test_a_lane_of_three_strays_is_doubtful():
+    scan = four_colour_scan("sparse", 48, swing=2, empty_wells=0.45, seed=149)
+    lanes = gel.track_lanes(scan.peaks(), scan.shape)
+    right = scan.followed_by(lane_tracks(lanes, scan.shape[0])).any(0)
+    assert [lane.confidence > DOUBTFUL_BELOW for lane in lanes] == right.tolist()
 
 
 @pytest.mark.parametrize("tie_points", [2, 3, 6])

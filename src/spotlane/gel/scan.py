@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from spotlane.arrays import Mask
 from spotlane.errors import InputError
+from spotlane.gel.flags import DOUBTFUL_BELOW
 from spotlane.gel.lanes import Gel
 from spotlane.gel.peaks import BandCentres, find_band_centres
 from spotlane.gel.settings import GelSettings
@@ -23,6 +24,10 @@ TALL, RESOLVED, ROOM = 1.8, 300, 10_000
 FEWEST_BANDS = 100
 # A band's edges lie this much further apart than its half-height points.
 EDGE_TO_EDGE = 1.15
+# The spacing is known to a few percent, so a gap of more wells than this may be miscounted.
+LONG_GAP = 8
+# Wells that seem this many band widths apart have room for another between them.
+ROOMY = 2.2
 
 
 def is_scan(image: Image, settings: GelSettings | None = None) -> bool:
@@ -80,7 +85,7 @@ def find_scan_lanes(gel: Gel, settings: GelSettings) -> Gel:
     width = float(EDGE_TO_EDGE * bands.usual_size[0]) if len(bands.xy) else None
     lanes = track_lanes(bands.xy, total.shape, settings.tracking, band_width=width)
     found = replace(gel, lanes=lanes)
-    return replace(found, warnings=gel.warnings + _left_out(found, bands))
+    return replace(found, warnings=gel.warnings + _left_out(found, bands) + _miscounted(found))
 
 
 def _left_out(gel: Gel, bands: BandCentres) -> tuple[str, ...]:
@@ -94,6 +99,24 @@ def _left_out(gel: Gel, bands: BandCentres) -> tuple[str, ...]:
         f"Marks like bands lie on no lane and are not measured: {len(lost)} in all, the first at "
         f"x = {x[lost[0]]:.0f}, y = {y[lost[0]]:.0f}. If they belong to a sample, draw its lane.",
     )
+
+
+def _miscounted(gel: Gel) -> tuple[str, ...]:
+    """A warning where the well numbers, which name the samples, cannot be vouched for."""
+    wells = np.diff([lane.well for lane in gel.lanes])
+    if not len(wells):
+        return ()
+    spacing = np.median(np.diff(np.median(gel.tracks, axis=1)) / wells)
+    if wells.min() > 1 or spacing > ROOMY * gel.lanes[0].width:
+        doubt = "No two lanes are close, so the empty wells between them may be miscounted"
+    elif gel.lanes[0].confidence < DOUBTFUL_BELOW:
+        doubt = "The wells are counted from lane 1, which is doubtful"
+    elif wells.max() > LONG_GAP:
+        lane = np.argmax(wells > LONG_GAP) + 1
+        doubt = f"The many empty wells after lane {lane} may be miscounted"
+    else:
+        return ()
+    return (f"{doubt}. Check the well numbers against the loading.",)
 
 
 def _bands_are_dark(plane: NDArray[np.float32]) -> bool:

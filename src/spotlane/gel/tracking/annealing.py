@@ -25,6 +25,8 @@ MAX_RADIUS = 3
 STEP = 0.08
 # How much of the drag is left to chance.
 FLEXIBILITY = 0.5
+# The tension relaxes with this power of the temperature: slowly, as lanes err together to the last.
+RELAXATION = 0.25
 STAGES_PER_RESHAPING = 4
 
 
@@ -90,12 +92,13 @@ def _draw_moves(
     allowance = temperature * rng.exponential(size=count)  # Metropolis's rule, solved for the rise
     if schedule.greedy:
         allowance[errors.well_tracked()[lane, tie]] = 0
+    tension = (temperature / schedule.hottest) ** RELAXATION
     return Moves(
         lane,
         tie,
         shift=STEP * np.sqrt(temperature) * rng.standard_cauchy(count),
         radius=rng.integers(0, MAX_RADIUS + 1 if schedule.tension else 1, count),
-        tension=(temperature / schedule.hottest) ** 0.25 * (1 - FLEXIBILITY * rng.random(count)),
+        tension=tension * (1 - FLEXIBILITY * rng.random(count)),
         allowance=allowance,
     )
 

@@ -9,6 +9,7 @@ from spotlane.arrays import Floats, Indices
 from spotlane.errors import AnalysisError
 from spotlane.gel.tracking.fitting import fit_lanes, settle_lanes
 from spotlane.gel.tracking.model import ModelLanes, Peaks, bound_peaks, index_peaks
+from spotlane.gel.tracking.spacing import MAP_CELL, SHORT_GAP
 
 # A lane's peaks lie within this many spacings of it, and two lanes at least this far apart.
 ON_LANE = 0.2
@@ -43,7 +44,7 @@ def count_lanes(guides: ModelLanes, peaks: Peaks) -> ModelLanes:
 
     A lane need not sit on the comb: one that is off it is found between its neighbours.
     """
-    place = np.sort(_comb_places(guides, peaks))
+    place = np.sort(comb_places(guides, peaks))
     centres = _summits(place)
     least = _least_count(_stray_rate(place, guides.wells) * 2 * ON_LANE)
     centres = centres[_count_near(place, centres) >= least]
@@ -51,13 +52,12 @@ def count_lanes(guides: ModelLanes, peaks: Peaks) -> ModelLanes:
         raise AnalysisError(NO_LANES)
     beyond = centres - centres.clip(guides.wells[0], guides.wells[-1])
     x = np.column_stack([np.interp(centres, guides.wells, tie) + beyond for tie in guides.x.T])
-    middle = np.quantile(peaks.t, [0.25, 0.5, 0.75])
-    return ModelLanes(
-        x, _number_wells(x[:, (middle * (x.shape[1] - 1)).round().astype(int)].mean(1))
-    )
+    # A flaw widens a gap for a while, so gaps are measured all along the run but for its ends.
+    first, last = (np.quantile(peaks.t, [0.1, 0.9]) * (x.shape[1] - 1)).round().astype(int)
+    return ModelLanes(x, _number_wells(x[:, first : last + 1].mean(1)))
 
 
-def _comb_places(guides: ModelLanes, peaks: Peaks) -> Floats:
+def comb_places(guides: ModelLanes, peaks: Peaks) -> Floats:
     """Each peak's well number, with a fraction, as the lanes that bound it give it."""
     following, before, after = bound_peaks(guides.x, peaks)
     wells = guides.wells
@@ -85,7 +85,9 @@ def _number_wells(x: Floats) -> NDArray[np.int64]:
     """Well numbers for lanes at x: each gap over the spacing that the small gaps near it show."""
     gaps, middle = np.diff(x), (x[1:] + x[:-1]) / 2
     wells = np.maximum(gaps.round(), 1)
-    near = np.exp(-0.5 * ((middle[:, None] - middle) / (gaps[:, None] + 6)) ** 2) * (wells <= 3)
+    near = np.exp(-0.5 * ((middle[:, None] - middle) / (gaps[:, None] + MAP_CELL)) ** 2)
+    near *= wells <= SHORT_GAP
+    # Where no small gap is near, a tenth of an imagined one at the usual spacing takes over.
     spacing = ((near * gaps).sum(1) + 0.1) / ((near * wells).sum(1) + 0.1)
     return np.cumsum(np.r_[1, np.maximum(np.round(gaps / spacing), 1)]).astype(np.int64)
 

@@ -23,6 +23,8 @@ TIGHT, LOOSE = 0.18, 0.28
 # either side that have more than GOOD tightly on track and are within TEMPLATE_REACH wells.
 BAD, GOOD = 0.9, 0.92
 TEMPLATE_REACH = 8
+# What a reshaped lane keeps of its own shape is this power of its share on track, over theirs.
+OWN_SHAPE_POWER = 8
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,7 @@ def reshape_bad_lanes(lanes: ModelLanes, errors: LocalErrors) -> ModelLanes:
         if distance.max() <= TEMPLATE_REACH:
             weights = tight[templates] / distance
             template = np.average(lanes.x[templates], axis=0, weights=weights)
-            # What is left of its own shape is no more than the lane has earned.
-            own = (tight[lane] / tight[templates].mean()) ** 8
+            own = (tight[lane] / tight[templates].mean()) ** OWN_SHAPE_POWER
             shape = own * lanes.x[lane] + (1 - own) * template
             x[lane] = shape - shape[centre] + lanes.x[lane, centre]
     return lanes.moved(x)

@@ -15,12 +15,15 @@ COMPRESSIONS = (128, 32, 8, 2)
 MAX_COLUMNS = 4096
 # Of the pairs about one spacing apart: their mean cosine with the comb, and its z-score.
 MIN_COHERENCE = 0.2
-FAINT_Z, CLEAR_Z = 3.0, 4.5
+# A faint pile counts only if it is about the highest, and a clear one unless another dwarfs it.
+FAINT_Z, CLEAR_Z, CERTAIN_Z = 3.0, 4.5, 6.0
 # Pairs up to this many wells apart sharpen the estimate; beyond, uneven spacing blurs them.
 SHARPENING_TEETH = 8
 # The space map's cells, and their smoothing, are this many wells wide.
 MAP_CELL = 6.0
 MAP_ROWS = 16
+# A longer gap, in wells, says nothing of the spacing: its count of wells is itself in doubt.
+SHORT_GAP = 3
 
 
 def peak_image(peaks: Floats, width: float, shape: tuple[int, int]) -> Mask:
@@ -61,14 +64,16 @@ def well_spacing(peaks: Floats, least: float = MIN_SPACING) -> float | None:
     tooth = near * np.cos(2 * np.pi * turns)
 
     z = np.zeros(len(spacings))
-    counts = [_pair_counts(peak_image(peaks, width, (rows, columns))) for rows in COMPRESSIONS]
+    images = (peak_image(peaks, width, (rows, columns)) for rows in COMPRESSIONS)
+    counts = [_pair_counts(image, columns / width) for image in images]
     for pairs in counts:
         piled, count = (tooth * pairs).sum(1), np.maximum((near * pairs).sum(1), 1)
         z = np.maximum(z, np.where(piled > MIN_COHERENCE * count, piled / np.sqrt(count / 2), 0))
-    clear = z >= max(FAINT_Z, min(CLEAR_Z, 0.8 * z.max()), min(2 * CLEAR_Z, 0.2 * z.max()))
+    clear = z >= max(FAINT_Z, min(CLEAR_Z, 0.8 * z.max()), min(CERTAIN_Z, 0.2 * z.max()))
     if not clear.any():
         return None
     shortest = spacings[clear][0]
+    # The shortest is on a pile's flank, with the summit a little beyond it.
     rough = spacings[np.argmax(z * (spacings < 1.35 * shortest))]
     return _sharpen(rough, distances, counts)
 
@@ -79,6 +84,7 @@ def spacing_from_scatter(peaks: Floats, width: int) -> float | None:
     Many peaks there follow one of their own lane, a small part of a spacing to the side. None if
     they follow each other no more closely than peaks scattered over the image's `width` would.
     """
+    # Peaks scatter about their lane by a twentieth of a spacing or so.
     spacing = 20 * float(np.quantile(abs(np.diff(peaks[:, 0])), 0.25))
     return max(spacing, 2 * MIN_SPACING) if spacing < width / 2 else None
 
@@ -92,11 +98,16 @@ def _sharpen(rough: float, distances: Floats, counts: list[Floats]) -> float:
     return float(spacings[match.argmax()])
 
 
-def _pair_counts(image: Mask) -> Floats:
-    """How many pairs of peaks in one row lie 0, 1, 2, ... columns apart."""
+def _pair_counts(image: Mask, pixel: float) -> Floats:
+    """How many pairs of peaks in one row lie 0, 1, 2, ... columns apart.
+
+    Each peak is spread over a `pixel`, in columns. Centres that were rounded to whole pixels would
+    otherwise pile up like a very fine comb.
+    """
     size = cv2.getOptimalDFTSize(2 * image.shape[1])
     power = (abs(np.fft.rfft(image, size)) ** 2).sum(0)
-    return np.fft.irfft(power, size)[: image.shape[1]].round()
+    power *= np.sinc(np.fft.rfftfreq(size) * pixel) ** 2
+    return np.maximum(np.fft.irfft(power, size)[: image.shape[1]], 0)
 
 
 @dataclass(frozen=True)
@@ -127,8 +138,7 @@ def space_map(peaks: Floats) -> SpaceMap:
     x, t = peaks[order].T
     gap = np.diff(x)
     wells = gap.round()
-    # Across more than three wells, the count of wells is itself in doubt.
-    usable = (np.diff(row[order]) == 0) & (wells >= 1) & (wells <= 3)
+    usable = (np.diff(row[order]) == 0) & (wells >= 1) & (wells <= SHORT_GAP)
     gap, wells, middle, t = gap[usable], wells[usable], (x[1:] - gap / 2)[usable], t[1:][usable]
 
     columns = int(np.ptp(x) / MAP_CELL) + 1

@@ -17,7 +17,6 @@ from spotlane.kernels import kernel
 # The most hypotheses carried, and how far behind the best one may fall, in log-likelihood.
 BEAM = 200
 MARGIN = 14.0
-KEPT = 12  # at the end, as rivals that show where the best one is doubtful
 # A comb pays for having fewer teeth per spacing than this.
 FEWEST_TEETH = 0.8
 # A second reading of a peak is followed only if it moves the comb this much, in wells. Lesser
@@ -50,7 +49,7 @@ class Loading(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """The few likeliest ways to number n peaks, the best first."""
+    """The likeliest ways to number n peaks, the best first."""
 
     wells: Floats  # (k, n), NaN for a stray
     evidence: Floats  # (k,) log-odds against peaks placed at random
@@ -193,13 +192,13 @@ def _search(
             alive += 1
         means, spare = spare, means
 
-    wells, forecast = np.empty((min(alive, KEPT), count)), np.empty(count)
+    wells, forecast = np.empty((alive, count)), np.empty(count)
     for k in range(len(wells) - 1, -1, -1):
         h = k
         for n in range(count - 1, -1, -1):
             wells[k, n], h = choices[n, h], parents[n, h]
             forecast[n] = forecasts[n, h]
-    return wells, scores[: len(wells)], forecast
+    return wells, scores[:alive], forecast
 
 
 def sweep(

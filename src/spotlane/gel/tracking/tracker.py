@@ -47,6 +47,8 @@ MIN_CONFIDENCE = 0.2
 CHANCE_ORPHANS = 15
 # Bands leave a gap to the next lane's; where only their centres are known, assume this share.
 BAND_WIDTH = 0.8
+# In band widths. A longer distance lies between far lanes or groups of them, and spans many wells.
+WIDEST_SPACING = 4.0
 
 
 def track(peaks: ArrayLike, shape: tuple[int, int], tracking: Tracking = "comb") -> Floats:
@@ -117,7 +119,9 @@ def track_lanes(
 def _spacing(peaks: Floats, width: int, band_width: float | None) -> float:
     """The distance between wells in pixels. Too few lanes show none, and then a rough one does."""
     if band_width:
-        return well_spacing(peaks, max(MIN_SPACING, band_width / 2)) or band_width / BAND_WIDTH
+        rough = band_width / BAND_WIDTH
+        seen = well_spacing(peaks, max(MIN_SPACING, band_width / 2)) or rough
+        return seen / round(seen / rough) if seen > WIDEST_SPACING * band_width else seen
     if spacing := well_spacing(peaks) or spacing_from_scatter(peaks, width):
         return spacing
     raise AnalysisError(NO_LANES)
