@@ -123,6 +123,17 @@ def test_a_pattern_common_to_the_lanes_carries_the_ladder():
     assert result.bands.filter(lane=9)["size"].to_numpy() == pytest.approx(sizes, rel=0.04)
 
 
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("ladders", [{0}, {0, 6}])
+def test_the_error_allows_for_a_smile_that_level_bands_hide(ladders, way):
+    ladder, lag = np.array(gel.LADDERS["neb-1kb"].sizes), 1 - 0.025 * np.linspace(-1, 1, 7) ** 2
+    sizes = [ladder if k in ladders else np.array([700]) for k in range(7)]
+    rows = [(1150 - 115 * np.log(some)) * share for some, share in zip(sizes, lag, strict=True)]
+    image, lanes = level_bands(rows)
+    bands = gel.measure(image[::way], lanes, ladder, polarity="bright").bands.filter(lane=4)
+    assert abs(bands["size"][0] - 700) < 2 * bands["size_error"][0]
+
+
 def test_single_bands_that_differ_a_little_in_size_are_not_taken_for_a_tilt():
     sizes, ladder = np.geomspace(2000, 2200, 8), np.array(gel.LADDERS["neb-1kb"].sizes)
     rows = [1150 - 115 * np.log(some) for some in (ladder, *sizes[:, None])]

@@ -157,7 +157,8 @@ def _scales(
     if len(scales) == len(lanes):
         return scales
 
-    smile, shared = Smile.of(list(lanes.values())), np.isfinite(positions).all(axis=0)
+    direction = np.sign(standards[0].y[-1] - standards[0].y[0])
+    smile, shared = Smile.of(list(lanes.values()), direction), np.isfinite(positions).all(axis=0)
     places = np.array([place(lanes[standard.lane]) for standard in standards])
     levelled = np.array(
         [y - smile.sag(x, y) for x, y in zip(places, positions[:, shared], strict=True)]

@@ -18,8 +18,13 @@ from spotlane.gel.bands.volumes import LaneBands
 SLOPE_PRIOR, SLOPE_SCATTER = 0.08, 0.02
 # Bands do not lie quite along their line: all are off by this slope, and by this share of theirs.
 SLOPE_BIAS, SLOPE_GAIN = 0.01, 0.2
+# An edge lane may run this share less far than the others, with no sign of it in the bands'
+# slopes. That makes a steep line on a long, narrow gel.
+HIDDEN_LAG = 0.015
+# How far the wells lie from the middle of the bands, in halves of their span.
+WELLS_AT = 1.3
 # Lanes run at right angles to the lines, to within this slope, unless the field is uneven.
-LEAN_SCATTER = 0.012
+LEAN_SCATTER = 0.02
 # The slope of the step from a band to the same band in the next lane scatters by this much.
 STEP_SCATTER = 0.012
 # Neighbours show one pattern if so many bands, and this share of them all, have a partner...
@@ -50,8 +55,8 @@ class Smile:
     covariance: Floats
 
     @classmethod
-    def of(cls, lanes: Sequence[LaneBands]) -> "Smile":
-        """Fit it to a tier's lanes, given from left to right."""
+    def of(cls, lanes: Sequence[LaneBands], direction: float = 1) -> "Smile":
+        """Fit it to a tier's lanes, given from left to right. They run down (1) or up (-1)."""
         slopes = np.concatenate([_band_slopes(lane) for lane in lanes])
         xy = slopes[:, :2] if len(slopes) else np.zeros((1, 2))
         centre, extent = (xy.max(0) + xy.min(0)) / 2, np.maximum(np.ptp(xy, axis=0) / 2, 1)
@@ -62,6 +67,7 @@ class Smile:
         # Where lanes and bands disagree on the tilt, either may be the one that is right.
         conflict = np.array([(lean - smile.terms[0]) / 2, 0, 0])
         smile = smile._refined(np.array([[*centre, lean, 1]]), LEAN_SCATTER)._doubted(conflict)
+        smile = smile._with_hidden_lag(direction)
         steps = [_steps(left, right, smile) for left, right in pairwise(lanes)]
         return smile._refined(np.concatenate([np.empty((0, 4)), *steps]), STEP_SCATTER)
 
@@ -104,6 +110,12 @@ class Smile:
             covariance = np.linalg.inv(prior + np.einsum("n,ni,nj->ij", weight, design, design))
             terms = covariance @ (prior @ self.terms + np.einsum("n,ni->i", weight * slope, design))
         return replace(self, terms=terms, covariance=covariance)
+
+    def _with_hidden_lag(self, direction: float) -> "Smile":
+        """Allow for a lag of one side, and for one of both that grows with u² and the way run."""
+        slope = HIDDEN_LAG * self.extent[1] / self.extent[0]
+        lags = slope * np.array([[1, 0, 0], [0, 2 * WELLS_AT, 2 * direction]])
+        return replace(self, covariance=self.covariance + lags.T @ lags)
 
     def _doubted(self, errors: Floats) -> "Smile":
         return replace(self, covariance=self.covariance + np.diag(errors**2))
