@@ -122,6 +122,70 @@ def test_a_mostly_dark_slide_is_gridded_from_its_counts():
     assert_seated(grid_of(slide.image, blocks=(3, 3), spots=(16, 16)), *truth(slide))
 
 
+@pytest.mark.parametrize(("side", "lines", "seed"), [(2, 16, 13), (2, 16, 23), (3, 12, 14)])
+def test_a_sparse_block_is_right_or_doubted(side, lines, seed):
+    slide = spotted_slide((side, side), (lines, lines), absent=0.85, channels=1, seed=seed)
+    grid = grid_of(slide.image, blocks=(side, side), spots=(lines, lines))
+    error = np.hypot(*(grid.xy - truth(slide)[1]).T)
+    assert error[~grid.doubtful].max() < 0.35 * grid.pitch
+
+
+def test_specks_that_pull_a_block_out_of_pattern_put_it_in_doubt():
+    lines = (14 * np.arange(3)[:, None] + np.arange(10)).ravel()
+    xy = crossings(lines, lines)
+    unprinted = (xy[:, :, None] == crossings(range(10), 9).T).all(axis=1).any(axis=1)
+    specks = crossings([1, 3, 6, 8], -1)
+    grid = grid_of(discs(np.vstack([xy[~unprinted], specks]), (760, 760)), spots=(10, 10))
+    assert set(grid.address[grid.doubtful, 0]) == {1}
+
+
+@pytest.mark.parametrize("counts", [{}, {"spots": (16, 16)}])
+def test_a_sparse_array_whose_first_row_is_dark_is_doubted(counts):
+    slide = spotted_slide((1, 1), (16, 16), absent=0.85, channels=1, seed=1)
+    assert grid_of(slide.image, **counts).doubtful.all()
+
+
+def test_series_that_fade_toward_a_dark_first_column_are_doubted():
+    xy = np.vstack([crossings(range(2, 6), range(40)), crossings(1, range(0, 40, 3))])
+    assert grid_of(discs(xy, (800, 220)), spots=(40, 6)).doubtful.all()
+
+
+@pytest.mark.parametrize(("before", "columns"), [(200, 6), (2000, 5)], ids=["series", "tails"])
+def test_a_few_faint_spots_make_a_column_unless_they_trail_strong_ones(before, columns):
+    xy = np.vstack([crossings(range(5), range(80)), crossings(5, range(30, 35))])
+    level = np.r_[np.tile([2000, 2000, 2000, 1000, before], 80), np.full(5, 150)]
+    assert grid_of(discs(xy, (1520, 220), level)).address.max(axis=0).tolist() == [1, 80, columns]
+
+
+def test_blocks_of_few_rows_are_parted_at_their_empty_column():
+    xy = crossings([*range(12), *range(13, 25)], range(3))
+    grid = grid_of(discs(xy, (140, 540)))
+    assert grid.address.max(axis=0).tolist() == [2, 3, 12]
+    assert not grid.doubtful.any()
+
+
+def test_markers_beside_an_array_are_doubted_until_its_shape_is_given():
+    xy = crossings(range(3, 11), range(8))
+    image = discs(np.vstack([xy, crossings([0, 13], [2, 4, 5])]), (230, 340))
+    grid = grid_of(image)
+    assert grid.doubtful.all()
+    assert "--spots" in grid.warnings[0]
+    grid = grid_of(image, spots=(8, 8))
+    assert np.abs(grid.xy - xy).max() < 2
+    assert not grid.doubtful.any()
+
+
+def test_a_few_clusters_of_spots_are_not_trusted_as_blocks():
+    xy = np.vstack([crossings(0, range(6)), crossings([3, 4, 7], [0, 5]), crossings([1, 6], 2)])
+    grid = grid_of(discs(xy, (200, 230)))
+    assert grid.address.max(axis=0).tolist() == [1, 6, 8]
+
+
+def test_blocks_are_not_bent_into_one_across_a_break_in_step():
+    slide = spotted_slide((2, 1), (15, 6), gap=0.4, wander=0.2, channels=1)
+    assert_seated(grid_of(slide.image), *truth(slide))
+
+
 def test_blocks_without_gaps_are_divided_as_given():
     grid = grid_of(discs(crossings(range(12), range(8)), (230, 300)), blocks=(2, 3))
     assert grid.address.max(axis=0).tolist() == [6, 4, 4]
@@ -210,6 +274,14 @@ def test_a_membrane_with_uneven_rows_has_every_spot_measured():
     grid = grid_of(discs(xy, (210, 230)))
     assert np.abs(grid.xy - xy).max() < 2
     assert "unevenly spaced" in grid.warnings[0]
+
+
+def test_a_membranes_outer_lines_are_made_by_its_reference_spots():
+    columns = [1.5, 2.5, 3.5, 4.5, 6, 7, 8, 9]
+    probes, references = crossings(columns, [0, 1, 2, 3, 4.5]), crossings([1.5, 2.5], 6)
+    level = np.r_[np.full(len(probes), 300), 9000, 9000]
+    grid = grid_of(discs(np.vstack([probes, references]), (230, 270), level))
+    assert grid.address.max(axis=0).tolist() == [1, 6, 8]
 
 
 def test_a_barcode_and_the_slides_edge_are_ignored():

@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 
 from spotlane.arrays import Floats, Mask
 from spotlane.microarray.gridding.arrangement import Counts, best_run
-from spotlane.microarray.gridding.deformation import Mesh, bend
+from spotlane.microarray.gridding.deformation import HELD, Mesh, bend
 from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.seating import Blocks, Chart, seat
+from spotlane.microarray.gridding.sightings import DISTINCT
 
 MARGIN = 3  # lines looked at beyond each side of a block
 # A line exists if its spots exceed chance by three deviations. Tails and ghosts come with the
-# spots, so it also needs a least number of them and a share of a typical line's: fewer if its spots
-# are distinct.
+# spots, so it also needs a least number of them, fewer if they are distinct, and a share of a
+# typical line's, more if they look like tails.
 DEVIATIONS = 3.0
-FAINT_SPOTS, FAINT_SHARE = 1.7, 0.08
-DISTINCT_SPOTS, DISTINCT_SHARE = 0.5, 0.03
+FAINT_SPOTS, DISTINCT_SPOTS = 1.7, 0.5
+LEAST_SHARE, TAIL_SHARE = 0.03, 0.08
 # In spots: what it takes to believe in a line beyond an empty one.
 EMPTY_LINE_COST = 0.25
 # A line that should hold this many spots is not empty by chance.
@@ -77,11 +78,11 @@ def _narrower(chart: Chart, blocks: Blocks, mesh: Mesh) -> Blocks:
 
 def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     """The spots beyond doubt in each column (`axis` 0) or row (1), margins included."""
-    distinct = chart.spots.distinct[mesh.spot]
+    distinct, contrast = chart.spots.distinct[mesh.spot], chart.spots.contrast[mesh.spot]
     # Each becomes (lines, blocks, the line's cells within the block).
-    occupancy, clear, between = (
+    occupancy, clear, between, contrast = (
         np.moveaxis(values, 2 - axis, 0)[..., mesh.inner[1 + axis]]
-        for values in (mesh.occupancy, mesh.occupancy * distinct, mesh.chance[axis])
+        for values in (mesh.occupancy, mesh.occupancy * distinct, mesh.chance[axis], contrast)
     )
     inside = occupancy[mesh.inner[2 - axis]]
     # Dirt is counted between the cells of the same line, so that a scratch or an edge cancels.
@@ -92,17 +93,28 @@ def line_excess(chart: Chart, mesh: Mesh, axis: int) -> Floats:
     beside = np.pad(occupancy > 0.3, [(0, 0), (0, 0), (1, 1)], constant_values=True)
     belief = np.where(beside[..., :-2] | beside[..., 2:], 1, 1 - 0.8 * inside.mean())
 
-    def excess(spots: Floats, least: float, share: float) -> Floats:
+    def excess(spots: Floats, least: float, share: float | Floats) -> Floats:
         enough = (spots * belief).sum(axis=(1, 2)) - least
         significant = spots.sum(axis=(1, 2)) - np.maximum(doubt, share * typical)
         return np.asarray(np.minimum(enough, significant))
 
-    faint = excess(occupancy, FAINT_SPOTS, FAINT_SHARE)
-    return np.asarray(np.maximum(faint, excess(clear, DISTINCT_SPOTS, DISTINCT_SHARE)) - chance)
+    tails = _tail_share(occupancy, contrast)
+    faint = excess(occupancy, FAINT_SPOTS, LEAST_SHARE + tails * (TAIL_SHARE - LEAST_SHARE))
+    return np.asarray(np.maximum(faint, excess(clear, DISTINCT_SPOTS, LEAST_SHARE)) - chance)
+
+
+def _tail_share(occupancy: Floats, contrast: Floats) -> Floats:
+    """(lines,) the share of each line's spots that lie next to a far stronger one in another line.
+
+    The last step of a dilution series is faint too, but so is the step before it.
+    """
+    lit = np.pad(contrast * (occupancy > HELD), [(1, 1), (0, 0), (0, 0)])
+    tails = occupancy * (contrast < DISTINCT * np.maximum(lit[:-2], lit[2:]))
+    return np.asarray(tails.sum(axis=(1, 2)) / np.maximum(occupancy.sum(axis=(1, 2)), 1))
 
 
 def _printed(excess: Floats, limit: int | None) -> range:
-    gain = np.maximum(excess, -max(EMPTY_LINE_COST, DISTINCT_SHARE * excess.max()))
+    gain = np.maximum(excess, -max(EMPTY_LINE_COST, LEAST_SHARE * excess.max()))
     start, stop = best_run(gain)
     if limit and stop - start > limit:
         first = int(np.convolve(gain, np.ones(limit), "valid").argmax())

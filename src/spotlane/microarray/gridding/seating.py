@@ -21,8 +21,13 @@ SPOT_SCATTER, BLOCK_SCATTER = 0.17, 0.4
 LONGEST_REACH = 5.0
 # The degrees of freedom of the blocks' scatter.
 TAILS = 8
+# A block that slips by a line moves toward the pattern, so the scatter seen is too small by this.
+HIDDEN_SCATTER = 1.25
 # The log odds for a place that one spot on a cell adds, and that a clean first line can.
 SPOT_EVIDENCE, START_EVIDENCE = 3.0, 8.0
+# What the first spot that a place leaves out costs it besides. Dirt that passes for a spot is rare,
+# but where there is some, as from comet tails, there is more.
+FIRST_SPOT_EVIDENCE = 2.0
 # Where lines hold no more spots than this, one is often empty by chance.
 SPARSE_LINE = 4.0
 
@@ -161,7 +166,8 @@ def _seat(chart: Chart, blocks: Blocks) -> tuple[float, Blocks]:
     reach, (columns, rows), offsets = _reach(blocks), blocks.size, blocks.lattice.offsets
     masks = blocks.masks.astype(float)
     held = chart.comb(offsets(range(columns), range(rows)), masks, blocks.expected, reach)
-    scores = SPOT_EVIDENCE * held
+    most = held.max(axis=1, keepdims=True)
+    scores = SPOT_EVIDENCE * held - FIRST_SPOT_EVIDENCE * np.minimum(most - held, 1)
     # A block that was not filled to the end could lie in several places. It starts where its spots
     # do: with a first line that is fuller than the line before it.
     edge = np.array([-1.0, 1.0])
@@ -170,7 +176,7 @@ def _seat(chart: Chart, blocks: Blocks) -> tuple[float, Blocks]:
         (offsets(range(-1, 1), range(rows)), masks[:, :, :1] * edge, columns),
     ):
         rise = chart.comb(teeth, weights, blocks.expected, reach)
-        usual = held.max(axis=1, keepdims=True) / lines
+        usual = most / lines
         evidence = np.clip(usual - SPARSE_LINE, 0, START_EVIDENCE)
         scores += evidence * np.clip(rise / (1 + 0.3 * usual), 0, 1)
     return _weigh(chart.places(blocks.expected, reach), scores, blocks)
@@ -190,22 +196,38 @@ def _weigh(places: Floats, scores: Floats, blocks: Blocks) -> tuple[float, Block
     """Choose among each block's (blocks, k, 2) places, learning the blocks' pattern meanwhile."""
     nominal, each = blocks.expected, np.arange(len(places))
     expected, scatter = nominal, 2 * BLOCK_SCATTER
+    shows = np.minimum(scores.max(axis=1) / (3 * SPOT_EVIDENCE), 1)
     for _ in range(4):
-        # Student's t, because now and then a pin is badly bent.
-        du, dv = np.moveaxis(places - expected[:, None], -1, 0)
-        odds = scores - (TAILS / 2 + 1) * np.log1p((du * du + dv * dv) / (TAILS * scatter**2))
+        odds = scores + _prior(places, expected, scatter)
         origins = places[each, odds.argmax(axis=1)]
-        chance = np.exp(odds - odds.max(axis=1, keepdims=True))
-        du, dv = np.moveaxis(np.abs(places - origins[:, None]), -1, 0)
-        confidence = (chance * (np.maximum(du, dv) < 0.45)).sum(axis=1) / chance.sum(axis=1)
-        evidence = np.minimum(scores.max(axis=1) / (3 * SPOT_EVIDENCE), 1) * confidence
-        expected, scatter = _pattern(origins, nominal, evidence)
+        evidence = shows * _chance_of(origins, places, odds)
+        expected, scatter, error = _pattern(origins, nominal, evidence)
+    # Where an outer line is dark, the pattern alone decides, so its own error must count.
+    wary = scores + _prior(places, expected, HIDDEN_SCATTER * np.hypot(scatter, error)[:, None])
+    confidence = _chance_of(origins, places, wary)
     seated = replace(blocks, origins=origins, expected=expected, confidence=confidence)
     return float(odds.max(axis=1).sum()), seated
 
 
-def _pattern(origins: Floats, nominal: Floats, evidence: Floats) -> tuple[Floats, float]:
-    """The nominal places, shifted and stretched to fit the blocks, and the scatter about them."""
+def _prior(places: Floats, expected: Floats, scatter: float | Floats) -> Floats:
+    """The log odds of each place: Student's t, because now and then a pin is badly bent."""
+    du, dv = np.moveaxis(places - expected[:, None], -1, 0)
+    return np.asarray(-(TAILS / 2 + 1) * np.log1p((du * du + dv * dv) / (TAILS * scatter**2)))
+
+
+def _chance_of(origins: Floats, places: Floats, odds: Floats) -> Floats:
+    """(blocks,) the share of the places' probability that numbers the spots as `origins` do."""
+    chance = np.exp(odds - odds.max(axis=1, keepdims=True))
+    du, dv = np.moveaxis(np.abs(places - origins[:, None]), -1, 0)
+    return np.asarray((chance * (np.maximum(du, dv) < 0.45)).sum(axis=1) / chance.sum(axis=1))
+
+
+def _pattern(origins: Floats, nominal: Floats, evidence: Floats) -> tuple[Floats, float, Floats]:
+    """The nominal places, shifted and stretched to fit the blocks.
+
+    Also returns the blocks' scatter about them, and the standard error of each place as the other
+    blocks predict it.
+    """
     centred = nominal - nominal.mean(axis=0)
     design = np.column_stack([np.ones(len(nominal)), centred / max(np.abs(centred).max(), 1)])
     shift, weight = origins - nominal, evidence
@@ -215,8 +237,10 @@ def _pattern(origins: Floats, nominal: Floats, evidence: Floats) -> tuple[Floats
         miss = np.square(shift - fitted).sum(axis=1)
         weight = evidence / (1 + miss / (4 * BLOCK_SCATTER**2))
     freedom = 2 * max(weight.sum() - 3, 0)
-    scatter = np.sqrt((weight @ miss + 3 * BLOCK_SCATTER**2) / (freedom + 3))
+    scatter = max(np.sqrt((weight @ miss + 3 * BLOCK_SCATTER**2) / (freedom + 3)), 1 / SAMPLES)
     # Each block is expected where the others put it, so that a misplaced one cannot confirm itself.
-    leverage = weight * np.einsum("bi,ib->b", design, np.linalg.solve(normal, design.T))
+    variance = np.einsum("bi,ib->b", design, np.linalg.solve(normal, design.T))
+    leverage = weight * variance
     own = np.where(leverage < 0.5, leverage / (1 - np.minimum(leverage, 0.5)), 0)
-    return nominal + fitted - own[:, None] * (shift - fitted), max(float(scatter), 1 / SAMPLES)
+    error = scatter * np.sqrt(variance / np.maximum(1 - leverage, 0.05))
+    return nominal + fitted - own[:, None] * (shift - fitted), float(scatter), error

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from spotlane.microarray.gridding.arrangement import SEVERAL, Counts, arrange
+from spotlane.microarray.gridding.deformation import HELD
 from spotlane.microarray.gridding.extent import WELL_FILLED, line_excess, trim
 from spotlane.microarray.gridding.fit import Fit
 from spotlane.microarray.gridding.lattice import Lattice
@@ -25,6 +26,8 @@ NARROWEST_GAP = 0.6
 OVERLAP = 0.2
 # Up to this many lines are too few to measure the step between them.
 FEW_LINES = 5
+# From this many lines on, equal runs of lines between empty ones are no coincidence.
+LONG_RUN = 8
 
 
 def find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit: Counts) -> Fit:
@@ -55,21 +58,30 @@ def _filled_lines(fit: Fit, axis: int) -> float:
 def _find_blocks(chart: Chart, lattice: Lattice, counts: Sequence[Counts], limit: Counts) -> Fit:
     best, found = _divide(chart, lattice, counts, limit)
     for axis in (0, 1) if counts == [OPEN] else ():
+        shape = _with(limit, axis, limit[axis] or _equal_runs(best, axis))
         for count in _rival_counts(best, found, axis, limit):
-            rival, number = _divide(chart, lattice, [_with(found, axis, count)], limit)
-            better = rival.beats(best) or _is_leaner(rival, best)
+            rival, number = _divide(chart, lattice, [_with(found, axis, count)], shape)
+            mends = best.breaks_step(axis) and not rival.breaks_step(axis) and not best.beats(rival)
+            better = rival.beats(best) or _is_leaner(rival, best) or mends
             parted = count != 1 and _are_parted(rival.blocks, number, axis) and better
-            if parted or (count == 1 and not best.beats(rival)):
+            joined = count == 1 and not best.beats(rival) and not rival.breaks_step(axis)
+            if parted or joined:
                 best, found = rival, number
                 break
     best = _best_shift(best)
     if counts == [OPEN] and any(_straddles_a_gap(best, found, axis) for axis in (0, 1)):
         best = replace(best, blocks=replace(best.blocks, confidence=best.blocks.confidence / 2))
-    if best.explained < WELL_EXPLAINED and (OPEN in counts or (1, 1) in counts):
-        block = uneven_block(chart, lattice, limit)
-        if block is not None and (rival := replace(best, blocks=block)).beats(best):
-            return rival
-    return best
+    return _or_uneven(best, lattice, limit) if OPEN in counts or (1, 1) in counts else best
+
+
+def _or_uneven(fit: Fit, lattice: Lattice, limit: Counts) -> Fit:
+    """One block of uneven lines, if it places more spots, or as many as scant blocks do."""
+    if fit.explained >= WELL_EXPLAINED and not fit.scant:
+        return fit
+    if (block := uneven_block(fit.chart, lattice, limit)) is None:
+        return fit
+    rival = replace(fit, blocks=block)
+    return rival if rival.beats(fit) or (fit.scant and not fit.beats(rival)) else fit
 
 
 def _divide(
@@ -87,23 +99,32 @@ def _rival_counts(fit: Fit, counts: tuple[int, int], axis: int, limit: Counts) -
     """Other numbers of blocks along an axis that are worth seating."""
     count = counts[axis]
     if count == 1:
-        if fit.explained < WELL_EXPLAINED or (not limit[axis] and _has_gap(fit, axis)):
+        seam = not limit[axis] and (_has_gap(fit, axis) or fit.breaks_step(axis))
+        if seam or fit.explained < WELL_EXPLAINED:
             yield SEVERAL
         return
     if limit[axis]:
         return
     # Dilution series fade and start again without leaving the lattice.
-    if _gap(fit.blocks, counts, axis) < NARROWEST_GAP:
+    if _gap(fit.blocks, counts, axis) < NARROWEST_GAP or fit.scant:
         yield 1
     # Blocks that nearly touch can pass for one, which then fits only half of its spots.
-    if fit.explained < POORLY_EXPLAINED:
+    if fit.explained < POORLY_EXPLAINED or fit.breaks_step(axis):
         yield from (count * parts for parts in (2, 3, 4) if fit.blocks.size[axis] >= 2 * parts)
 
 
 def _has_gap(fit: Fit, axis: int) -> bool:
-    """Whether a line inside well-filled blocks is empty, as between blocks that are in step."""
+    """Whether inner lines are empty, as between blocks that are in step, and not by chance."""
     spots = fit.line_spots(axis)
-    return bool(np.median(spots) > WELL_FILLED and spots[1:-1].min(initial=1) < 1)
+    plain = np.median(spots) > WELL_FILLED and spots[1:-1].min(initial=1) < 1
+    return bool(plain or _equal_runs(fit, axis))
+
+
+def _equal_runs(fit: Fit, axis: int) -> int | None:
+    """The length of the runs into which empty lines divide a block, if all are long and equal."""
+    edges = np.flatnonzero(np.diff(fit.line_spots(axis) > HELD, prepend=False, append=False))
+    runs = edges[1::2] - edges[::2]
+    return int(runs[0]) if len(runs) > 1 and runs.min() == runs.max() >= LONG_RUN else None
 
 
 def _straddles_a_gap(fit: Fit, counts: tuple[int, int], axis: int) -> bool:
@@ -118,7 +139,7 @@ def _straddles_a_gap(fit: Fit, counts: tuple[int, int], axis: int) -> bool:
 
 def _is_leaner(fit: Fit, other: Fit) -> bool:
     """Whether a fit places the same spots as another does, on fewer positions."""
-    return fit.occupancy.size < other.occupancy.size and other.advantage(fit) < 1
+    return fit.occupancy.size < other.occupancy.size and other.advantage(fit) < 1 and not fit.scant
 
 
 def _best_shift(fit: Fit) -> Fit:
@@ -151,7 +172,7 @@ def _are_parted(blocks: Blocks, counts: tuple[int, int], axis: int) -> bool:
     return gap > NARROWEST_GAP or abs(gap - round(gap)) > OVERLAP
 
 
-def _with(counts: tuple[int, int], axis: int, count: int) -> Counts:
+def _with(counts: Counts, axis: int, count: int | None) -> Counts:
     return (count, counts[1]) if axis == 0 else (counts[0], count)
 
 
