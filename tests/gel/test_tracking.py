@@ -65,6 +65,12 @@ def test_peaks_rounded_to_whole_pixels_show_no_finer_comb(kind, spacing):
     assert_followed(scan, gel.track(scan.peaks().round(), scan.shape))
 
 
+@pytest.mark.parametrize("seed", [1018, 1027])
+def test_a_gel_that_drifts_by_half_its_width_is_followed(seed):
+    scan = four_colour_scan(wells=32, wander=6, swing=6, seed=seed)
+    assert_followed(scan, gel.track(scan.peaks(), scan.shape))
+
+
 def test_lanes_off_the_comb_are_followed():
     scan = four_colour_scan(wells=30)
     shift = 0.5 * scan.spacing * (pl.col("lane") > 14)

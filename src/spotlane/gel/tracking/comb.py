@@ -23,6 +23,8 @@ ALL_LOADED: Loaded = (0, np.ones(1))
 # unevenness. For each, the standard deviation in wells, and the rate at which it changes in a run.
 GEL_SPREAD = np.array([4.0, 2.0, 0.7, 0.7, 0.35, 0.25, 0.15])
 GEL_RATE = np.array([1.2, 1.0, 1.5, 1.5, 1.8, 1.8, 1.8])
+# Where the peaks as a whole move sideways by more than this many wells, the drift grows to match.
+USUAL_DRIFT = 2.0
 # The swing of the first scans, in the same terms. It fades as the gel warms up.
 PRIMER_SPREAD = np.array([1.0, 3.0, 0.4, 0.6])
 PRIMER_RATE = np.full(4, 1.0)
@@ -181,13 +183,20 @@ def _loaded_wells(wells: Floats) -> Loaded:
     return first, np.clip((3 * counts / usual) ** 2, 1 / (1 + usual**2), 1)
 
 
+def _drift(x: Floats) -> float:
+    """The deviation of the peaks' centre from one eighth of the run to another, beyond chance."""
+    parts = np.array_split(x, min(8, len(x)))
+    chance = np.mean([part.var() / len(part) for part in parts])
+    return float(np.sqrt(max(np.var([part.mean() for part in parts]) - chance, 0)))
+
+
 def _warp_modes(x: Floats, t: Floats, flaws: float) -> Modes:
     """The modes of the whole gel, of the primer region and of flaws, at peaks (x, t)."""
     span = np.ptp(x) + 1
     # A short comb has too few wells to show the finer polynomials, and little room to fan.
     degree = min(len(GEL_SPREAD) - 1, 1 + int(span / 2.5))
     room = np.full(len(GEL_SPREAD), min(1.0, (span / FULL_COMB) ** 0.25))
-    room[:2] = 1, min(1.0, span / FULL_COMB * 4)
+    room[:2] = max(1.0, _drift(x) / USUAL_DRIFT), min(1.0, span / FULL_COMB * 4)
     # Cosines with a Gaussian spectrum make bumps of FLAW_WIDTH wells, anywhere across the gel.
     # Those beyond the last frequency would add under a thousandth of the variance.
     frequency = np.arange(np.pi / span, 2.4 / FLAW_WIDTH, np.pi / span)
