@@ -12,7 +12,7 @@ from spotlane.microarray.gridding.seating import Blocks, Chart
 # By how many deviations, and what share of the spots, dirt can favour one fit over another.
 CLEAR_ADVANTAGE, DIRT_SHARE = 1.5, 0.03
 # Scattered spots can always be boxed into small blocks, if those may hold fewer than this and be
-# less than half full, or a single line.
+# under three quarters full, or a single line.
 SCANT_SPOTS = 8
 # In cells. Within real blocks, neighbouring lines were seen up to half of this out of step.
 BREAK = 0.25
@@ -79,7 +79,7 @@ class Fit:
     def scant(self) -> bool:
         """Whether there are several blocks, with too few spots to show that they are blocks."""
         count, rows, columns = self.occupancy.shape
-        least = min(SCANT_SPOTS, rows * columns / 2 if min(rows, columns) > 1 else np.inf)
+        least = min(SCANT_SPOTS, 0.75 * rows * columns if min(rows, columns) > 1 else np.inf)
         return bool(count > 1 and self.occupancy.sum() < count * least)
 
     def breaks_step(self, axis: int) -> bool:

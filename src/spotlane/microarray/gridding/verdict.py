@@ -145,6 +145,9 @@ def _is_like_a_gel(fit: Fit) -> bool:
     if elongation > SMEARED and min(fit.blocks.size) == 1:
         return True
     like_bands = elongation > OVAL and scatter > SLACK
+    # Freely placed lines find a place for any gel's bands, so their share proves nothing.
+    if like_bands and fit.blocks.spacing is not None:
+        return True
     if is_usual(fit.chart.spots.basis):
         return like_bands and (scatter > LOOSE or fit.explained < PLACED_ON_USUAL)
     ragged = elongation > SMEARED or scatter > LOOSE
