@@ -215,3 +215,34 @@ def test_any_lane_on_the_image_gives_finite_numbers(top, length, x, width):
     found = bands_of(photo(band(10) + band(200) + band(392)), [lane])
     assert np.isfinite(found.select("x", "y", "volume", "share", "height").to_numpy()).all()
     assert ((found["top"] <= found["y"]) & (found["y"] < found["bottom"])).all()
+
+
+def five_lanes(each_lane):
+    lanes = [gel.Lane([[x, 0], [x, 399]], BAND_WIDTH) for x in range(50, 500, 100)]
+    return photo(np.tile(each_lane, 5)), lanes
+
+
+@pytest.mark.parametrize("upward", [False, True])
+def test_wells_that_the_lanes_overrun_are_flagged_with_what_lies_beyond(upward):
+    well = band(63, 300, 1.5) - band(67, 400, 1.5) + band(71, 300, 1.5)
+    light = band(35, 300) + well + band(150, 300) + band(250)
+    image, lanes = five_lanes(light[::-1] if upward else light)
+    found = bands_of(image, lanes)
+    run = 399 - found["y"] if upward else found["y"]
+    assert (run < 100).sum() >= 10
+    assert (found["flag"] == "artefact").to_list() == (run < 100).to_list()
+
+
+def test_the_valley_of_a_doublet_near_the_top_is_no_well():
+    image, lanes = five_lanes(band(60, 400, 1.5) + band(68, 400, 1.5) + band(250))
+    assert "artefact" not in bands_of(image, lanes)["flag"]
+
+
+def test_a_band_in_clutter_is_left_out_of_shares_and_totals():
+    lane = gel.Lane(LANE.tie_points, BAND_WIDTH, clutter=[[290, 310]])
+    image = photo(band(100, 3000) + band(200, 1000) + band(300))
+    result = gel.measure(image, [lane], polarity="bright", normalize="total")
+    assert result.bands["flag"].to_list() == ["ok", "ok", "artefact"]
+    assert result.bands["share"].to_list() == pytest.approx([0.75, 0.25, None], abs=0.01)
+    assert result.bands["normalized"].to_list() == pytest.approx([0.75, 0.25, 0.5], abs=0.01)
+    assert result.lanes["volume"][0] == pytest.approx(result.bands["volume"][:2].sum())

@@ -10,18 +10,19 @@ from spotlane.gel.bench import network
 from spotlane.gel.bench.comb import Candidates, confidence, loaded, number_wells
 from spotlane.gel.bench.network import LaneMaps
 from spotlane.gel.bench.straightening import straighten
-from spotlane.gel.bench.tiers import find_cuts
+from spotlane.gel.bench.tiers import divide
 from spotlane.gel.bench.window import Window
 
 PITCH = 7.5
 
 
-def maps_of(courses, shown, divide=0.0):
+def maps_of(courses, shown, gap=0.0, seam=0.0, clutter=0.0):
     """Maps with a ridge along each column of `courses` (rows, lanes), where `shown`."""
     away = np.arange(120)[None, :, None] - courses[:, None, :]
     centre = (np.exp(-0.5 * (away / 1.5) ** 2) * shown[:, None, :]).max(axis=2).astype(np.float32)
     even = np.ones_like(centre)
-    return LaneMaps(centre, even, even * divide, even * PITCH, even * 0.8 * PITCH)
+    sizes = even * PITCH, even * 0.8 * PITCH
+    return LaneMaps(centre, even, even * gap, even * clutter, even * seam, *sizes)
 
 
 @pytest.mark.parametrize(("name", "stride"), [("read1", 1), ("down1", 2), ("head", 1)])
@@ -49,7 +50,7 @@ def test_scattered_bands_are_joined_along_fanning_bent_lanes():
     t = np.linspace(-1, 1, 100)[:, None]
     courses = 60 + PITCH * np.arange(-5, 6) * (1 + 0.08 * t) + 4 * t + 3 * t * t
     shown = np.repeat(np.random.default_rng(1).random((20, 11)) < 0.3, 5, axis=0)
-    tier = straighten(maps_of(courses, shown), 0, 100)
+    tier = straighten(maps_of(courses, shown), 0)
     found = tier.courses(tier.candidates.places[tier.loaded])
     np.testing.assert_allclose(found[shown], courses[shown], atol=0.1 * PITCH)
 
@@ -74,11 +75,26 @@ def test_only_a_divide_between_contents_splits_tiers():
     rows = np.arange(100)[:, None]
     courses = np.tile(20 + PITCH * np.arange(8), (100, 1))
     shown = np.tile((abs(rows - 25) < 5) | (abs(rows - 70) < 5), 8)
-    assert find_cuts(maps_of(courses, shown)) == []
-    assert find_cuts(maps_of(courses, shown, rows > 85)) == []
-    divide = 0.9 * (abs(rows - 48) < 10)
-    (cut,) = find_cuts(maps_of(courses, shown, divide))
-    assert 30 <= cut.row <= 65
-    assert cut.chance == pytest.approx(0.9)
+    assert len(divide(maps_of(courses, shown))[0]) == 1
+    assert len(divide(maps_of(courses, shown, rows > 85))[0]) == 1
+    gap = 0.9 * (abs(rows - 48) < 10)
+    (_, lower), unsure = divide(maps_of(courses, shown, gap))
+    assert 30 <= lower.top <= 65
+    assert not unsure
+    assert len(divide(maps_of(courses, shown, gap / 2))[0]) == 1
+    assert len(divide(maps_of(courses, shown, gap / 2, clutter=rows == 50))[0]) == 2  # wells
     shown[25:70, 0] = True  # a lane that runs through the gap speaks against a cut
-    assert find_cuts(maps_of(courses, shown, divide))[0].chance < 0.5
+    (_,), (cut,) = divide(maps_of(courses, shown, gap))
+    assert cut.chance == pytest.approx(0.45)
+
+
+@pytest.mark.parametrize(
+    ("chance", "count", "lanes", "doubts"),
+    [(0.1, None, [7], 0), (0.4, None, [7], 1), (0.9, None, [3, 4], 0), (0.1, 2, [3, 4], 0)],
+)
+def test_a_seam_between_lanes_parts_two_gels(chance, count, lanes, doubts):
+    courses = np.tile(20 + PITCH * np.array([0, 1, 2, 5, 6, 7, 8]), (100, 1))
+    seam = chance * (abs(np.arange(120) - 46) < 6)
+    tiers, unsure = divide(maps_of(courses, courses > 0, seam=seam), count)
+    assert [tier.loaded.sum() for tier in tiers] == lanes
+    assert len(unsure) == doubts

@@ -6,10 +6,16 @@ import cv2
 import numpy as np
 
 
-def wells(chance, style, tier, strength):
-    """A row of wells: dark slots, glowing rims or both, and often more of them than lanes."""
+def wells(chance, style, tier, strength, stacking):
+    """A row of wells: dark slots, glowing rims or both, and often more of them than lanes.
+
+    They lie `stacking` pixels before the tier's start, as in the stacking gel of a protein gel.
+    """
     half_height = max(style.pitch * style.stretch * chance.uniform(0.05, 0.2), 1.2)
-    dy = tier.run * tier.length
+    dy = tier.run * tier.length + stacking
+    if stacking:  # deep pockets, open at the top
+        depth = style.pitch * chance.uniform(0, 0.8)
+        half_height, dy = half_height + depth, dy + half_height + depth
     rows = np.flatnonzero((abs(dy) < 4 * half_height + 4).any(axis=1))
     light = np.zeros_like(tier.light)
     if len(rows) < 2:
@@ -17,7 +23,7 @@ def wells(chance, style, tier, strength):
     dy, across = dy[rows], tier.across[rows]
     well = np.rint(across)
     dx = (across - well) * style.pitch
-    rounding = chance.uniform(0.2, 1) * half_height
+    rounding = chance.uniform(0.2, 1) * min(half_height, max(0.25 * style.pitch, 1.2))
     half_width = min(style.fill, 0.88) * style.pitch / 2 * chance.uniform(0.9, 1.1)
     outside = -rounding + np.hypot(
         np.maximum(abs(dx) - half_width + rounding, 0),
@@ -29,7 +35,7 @@ def wells(chance, style, tier, strength):
     rim *= 1 + chance.uniform(0.1, 0.6) * chance.field(rim.shape, 4, style.pitch / 3)
     look = chance.uniform(-1, 0.15) * slot + chance.uniform(-0.4, 1) * rim
     if style.kind == "protein" and chance.happens(0.6):  # only the pocket's floor takes up stain
-        look = rim * np.clip(dy / half_height, chance.uniform(0, 0.3), 1)
+        look = rim * np.clip(np.maximum(dy / half_height, 0) ** 3, chance.uniform(0, 0.3), 1)
     elif chance.happens(0.3):  # some wells catch the light
         glints = chance.random(64) * (chance.random(64) < 0.3)
         look += (rim + chance.random() * slot) * glints[well.astype(int) % 64]
@@ -38,6 +44,16 @@ def wells(chance, style, tier, strength):
     each = chance.lognormal(0, chance.uniform(0.1, 0.6), 64)[well.astype(int) % 64]
     light[rows] = strength * look * present * each
     return light
+
+
+def backflow(chance, style, tier):
+    """Blobs of a charged dye that have left some wells in the wrong direction, from 0 to 1."""
+    pitch, well = style.pitch * style.stretch, np.rint(tier.across).astype(int)
+    z = (tier.run * tier.length / pitch + chance.uniform(0.4, 1.3)) / chance.uniform(0.1, 0.35)
+    each = chance.uniform(0.5, 1, 64) * (chance.random(64) < chance.uniform(0.4, 1.3))
+    within = (abs(tier.offset) < style.fill / 2) * (well >= 0) * (well < tier.wells)
+    blobs = np.exp(-0.5 * np.minimum(z * z, 60)) * each[well % 64] * within
+    return cv2.GaussianBlur(blobs.astype(np.float32), (0, 0), style.pitch * chance.scale(0.04, 0.2))
 
 
 def dye_front(chance, style, tier, run):

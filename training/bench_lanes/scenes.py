@@ -4,7 +4,8 @@ The scenes are far more varied than real gels, so that a real one is nothing new
 They are drawn at twice the network's resolution and reduced, as a photograph would be.
 """
 
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import clutter
 import cv2
@@ -18,11 +19,19 @@ FINE = 2
 """Canvas pixels per network pixel."""
 
 
-def scene(seed, shape):
-    """A grey picture (H, W) and its maps (6, H/2, W/2).
+class Stack(NamedTuple):
+    """Tiers one above the other, with the (left, top, right, bottom) of each one's lanes."""
 
-    The maps are the network's five (centre, run, divide, log pitch, log width), and then how
-    visible the lanes' contents are, which says where the sizes can be judged.
+    tiers: list
+    boxes: np.ndarray
+    tilt: float
+
+
+def scene(seed, shape):
+    """A grey picture (H, W) and its maps (8, H/2, W/2).
+
+    The maps are the network's seven (centre, run, divide, clutter, seam, log pitch, log width),
+    and then how visible the lanes' contents are, which says where the sizes can be judged.
     """
     chance = Chance(seed)
     if chance.happens(0.025):  # lanes that run sideways are not to be taken for lanes
@@ -33,10 +42,14 @@ def scene(seed, shape):
     pitch = chance.lognormal(np.log(15), 0.2) if chance.happens(0.62) else chance.scale(3.5, 44)
     style = Style.draw(chance, FINE * min(pitch, shape[1] / 1.5))
     tilt = chance.normal(0, 0.07 if chance.happens(0.2) else 0.015)
-    tiers, boxes = _lay_out(chance, style, canvas, tilt)
+    stacks = [
+        _lay_out(chance, style, canvas, *part) for part in _parts(chance, style, canvas, tilt)
+    ]
+    tiers = [tier for stack in stacks for tier in stack.tiers]
+    boxes = np.concatenate([stack.boxes for stack in stacks])
 
     light = sum(tier.light for tier in tiers) * (0 if chance.happens(0.025) else 1)
-    ground, inside, mottle = _ground(chance, style, tiers, boxes, tilt)
+    ground, inside, mottle = _ground(chance, style, stacks, tiers, boxes)
     if chance.happens(0.5):  # the halo of light scattered in the gel and the lens
         halo = cv2.blur(
             cv2.blur(light, size := (int(style.pitch * chance.scale(0.3, 1.5)) | 1,) * 2), size
@@ -44,17 +57,28 @@ def scene(seed, shape):
         ground += chance.scale(0.03, 0.5) * halo
     picture = _mark(chance, style, light + ground, tiers, boxes)
     grey, added = _photograph(chance, picture, light, shape)
+    foreign = _foreign_share(grey, added, style.pitch / FINE)
     # What is lost in the ground's mottle is no more visible than what is lost in noise.
     added *= cv2.resize(cv2.blur(light, (5, 5)), shape[::-1], interpolation=cv2.INTER_AREA) > mottle
-    maps = _maps(tiers, inside, added, faintest_contrast(grey))
+    maps = _maps(stacks, inside, added, foreign, faintest_contrast(grey))
     if chance.happens(0.2):  # wells at the bottom
         grey, maps = grey[::-1], maps[:, ::-1]
     return grey, maps
 
 
-def _lay_out(chance, style, canvas, tilt):
-    """The tiers, and the (left, top, right, bottom) of each one's lanes."""
-    height, width = canvas
+def _parts(chance, style, canvas, tilt):
+    """The left, width and tilt of the room for each stack: the whole frame, or two side by side."""
+    width, gap = canvas[1], style.pitch * chance.scale(0.9, 4)
+    if width < 7 * style.pitch + gap or not chance.happens(0.17):
+        return [(0, width, tilt)]
+    first = (width - gap) * np.clip(chance.normal(0.5, 0.1), 0.25, 0.75)
+    second = (first + gap, width - first - gap, tilt + chance.normal(0, 0.015))
+    return [(0, first, tilt), second]
+
+
+def _lay_out(chance, style, canvas, offset, width, tilt):
+    """Tiers one above the other, in the `width` columns from `offset` on."""
+    height, alone = canvas[0], width == canvas[1]
     room = height / (style.pitch * style.stretch)
     count = 1 + (
         room > 4
@@ -62,14 +86,15 @@ def _lay_out(chance, style, canvas, tilt):
     )
     count += count == 2 and room > 9 and chance.happens(0.15)
     share = chance.uniform(0.88, 1.15) if chance.happens(0.5) else chance.uniform(0.25, 0.9)
+    share = share if alone else chance.uniform(0.75, 1)
     wells = 1 if chance.happens(0.04) else int(np.clip(share * width / style.pitch, 1, 60))
-    left = (width - wells * style.pitch) * chance.uniform(0.1, 0.9) + style.pitch / 2
+    left = offset + (width - wells * style.pitch) * chance.uniform(0.1, 0.9) + style.pitch / 2
     top = height * chance.uniform(-0.25 / count, 0.25)
     span = (height * chance.uniform(0.75, 1.15) - top) / count
     tiers, boxes, assay = [], [], chance.count(0, 2**31)
     for n in range(count):
         start, number = left, wells
-        if n and (style.kind != "agarose" or chance.happens(0.25)):
+        if n and alone and (style.kind != "agarose" or chance.happens(0.25)):
             start += style.pitch * chance.normal(0, 0.7)
             tilt += chance.normal(0, 0.015)
         if n and chance.happens(0.25):
@@ -78,29 +103,43 @@ def _lay_out(chance, style, canvas, tilt):
         length, y = span * chance.uniform(0.78, 0.95), top + n * span
         tiers.append(draw_tier(chance, style, canvas, start, number, y, length, tilt, assay))
         boxes.append((start - style.pitch / 2, y, start + (number - 0.5) * style.pitch, y + length))
-    return tiers, np.array(boxes)
+    return Stack(tiers, np.array(boxes), tilt)
 
 
-def _ground(chance, style, tiers, boxes, tilt):
+def _ground(chance, style, stacks, tiers, boxes):
     """The light of slabs, wells, dyes and surroundings; the slabs' mask; the mottle's depth."""
     shape, pitch = tiers[0].light.shape, style.pitch
     glow = chance.scale(0.01, 0.8) if style.kind == "blot" else chance.scale(0.04, 2.0)
-    whole = np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]
     apart = style.kind != "agarose" and chance.happens(0.9)
     inside, ground = np.zeros((2, *shape), np.float32)
-    for box in boxes if apart else [whole]:
+    stacked = style.kind == "protein" and len(tiers) == len(stacks) and chance.happens(0.4)
+    stacking = stacked * pitch * style.stretch * chance.uniform(0.5, 2.5)
+    gap = stacks[-1].boxes[:, 0].min() - stacks[0].boxes[:, 2].max()
+    slabs = [(box, s.tilt) for s in stacks for box in (s.boxes if apart else [_hull(s.boxes)])]
+    for box, tilt in slabs:
         sides, ends = pitch * chance.scale(0.3, 5, 2), pitch * chance.scale(0.1, 1.0, 2)
-        if apart and len(boxes) > 1:
+        if len(stacks) > 1:  # gels that lie side by side may touch
+            sides = np.minimum(sides, gap * chance.uniform(0.25, 0.52))
+        if apart and len(boxes) > len(stacks):
             ends = np.minimum(ends, 0.05 * (box[3] - box[1]))
         elif style.kind == "agarose":
-            ends[0] += 0.4 * pitch
+            ends[0] += pitch * (0.4 + chance.happens(0.5) * chance.uniform(0, 1.6))
+        elif style.kind == "protein":
+            ends[0] += stacking + pitch * chance.uniform(0, 1.5) * (stacking > 0)
         outline = box + np.array([-sides[0], -ends[0], sides[1], ends[1]])
         mask, rim = clutter.slab(chance, shape, *outline, tilt)
         inside = np.maximum(inside, mask)
         if chance.happens(0.35):
             ground += rim * chance.scale(0.03, 1.5) * chance.sign(0.85)
+        for _ in range(
+            chance.count(1, 3) * (len(slabs) == 1 and chance.happens(0.15))
+        ):  # a tray's walls
+            outline += pitch * chance.scale(0.05, 0.6, 4) * [-1, -1, 1, 1]
+            ground += clutter.slab(chance, shape, *outline, tilt)[1] * chance.scale(0.1, 2)
     outside = chance.uniform(0, 0.9) if chance.happens(0.85) else chance.uniform(1, 2.5)
-    if chance.happens(0.15 if apart and len(boxes) > 1 else 0.35):  # the gel fills the frame
+    if chance.happens(
+        0.03 if len(stacks) > 1 else 0.15 if len(slabs) > 1 else 0.35
+    ):  # the gel fills the frame
         inside, ground = np.ones_like(inside), np.zeros_like(ground)
     level = glow * (outside + (1 - outside) * inside)
     level *= np.exp(chance.scale(0.03, 0.5) * chance.field(shape, *chance.scale(100, 400, 2)))
@@ -116,11 +155,13 @@ def _ground(chance, style, tiers, boxes, tilt):
     ground += level
 
     has_wells = chance.happens({"agarose": 0.8, "protein": 0.45}.get(style.kind, 0))
-    has_wells |= style.kind == "agarose" and len(tiers) > 1 and chance.happens(0.85)
+    has_wells |= stacked or (style.kind == "agarose" and len(tiers) > 1 and chance.happens(0.85))
     well_strength = min(glow * chance.scale(0.1, 1), 0.8)
     for tier in tiers:
         if has_wells:
-            ground += clutter.wells(chance, style, tier, well_strength)
+            ground += clutter.wells(chance, style, tier, well_strength, stacking)
+        if has_wells and style.kind == "agarose" and chance.happens(0.15):
+            ground += well_strength * chance.scale(0.2, 2) * clutter.backflow(chance, style, tier)
         if style.kind == "agarose" and chance.happens(0.2):
             ground -= level * chance.uniform(0.1, 0.8) * clutter.dye_shadows(chance, style, tier)
         if style.kind == "agarose" and chance.happens(0.06):  # a fluorescent dye
@@ -129,10 +170,15 @@ def _ground(chance, style, tiers, boxes, tilt):
             if style.kind == "protein" and chance.happens(0.3):
                 ground += chance.scale(0.05, 1.5) * clutter.dye_front(chance, style, tier, run)
     if chance.happens(0.35):
-        ground += chance.scale(0.05, 2) * (1 - inside) * clutter.bars(chance, shape, *whole, pitch)
+        bars = clutter.bars(chance, shape, *_hull(boxes), pitch)
+        ground += chance.scale(0.05, 2) * (1 - inside) * bars
     if chance.happens(0.3):
         ground += min(glow, 0.5) * chance.scale(0.05, 0.6) * clutter.streaks(chance, shape, pitch)
     return ground, inside, glow * mottle
+
+
+def _hull(boxes):
+    return np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]
 
 
 def _mark(chance, style, picture, tiers, boxes):
@@ -226,7 +272,19 @@ def _bytes(grey):
     return np.uint8(np.clip(grey, 0, 1) * 255)
 
 
-def _maps(tiers, inside, added, faintest):
+def _foreign_share(grey, added, pitch):
+    """From 0 to 1: how much of what a lane's profile would show here is not from the samples."""
+
+    def relief(light):
+        light = cv2.blur(light.astype(np.float32), (max(round(pitch / 2), 1) | 1, 1))
+        fine, coarse = (cv2.GaussianBlur(light, (1, 0), 0, sigmaY=scale) for scale in (0.8, 2.5))
+        return cv2.GaussianBlur((fine - coarse) ** 2, (1, 0), 0, sigmaY=1.0)
+
+    foreign = relief(grey - added) * (grey < 0.98)  # nothing shows through a clipped band
+    return foreign / (foreign + relief(added) + faintest_contrast(grey) ** 2)
+
+
+def _maps(stacks, inside, added, foreign, faintest):
     size = (added.shape[1] // 2, added.shape[0] // 2)
 
     def reduced(values):
@@ -236,9 +294,11 @@ def _maps(tiers, inside, added, faintest):
 
     contrast = cv2.blur(added, (3, 3)) / faintest
     seen = reduced(np.clip(contrast / 2 - 0.7, 0, 1))
-    centre, run, divide, pitch, width, visible = maps = np.zeros((6, *size[::-1]), np.float32)
-    spans = []
-    for tier in tiers:
+    maps = np.zeros((8, *size[::-1]), np.float32)
+    centre, run, divide, cluttered, seam, pitch, width, visible = maps
+    cluttered[:] = reduced(foreign)
+    spans = [[] for _ in stacks]
+    for side, tier in ((n, tier) for n, stack in enumerate(stacks) for tier in stack.tiers):
         held = (tier.core > 0.002) & (tier.light > 0.001)
         shown = cv2.dilate(seen * (reduced(held) > 0.3), np.ones((3, 1), np.uint8))
         reach = np.minimum(0.62 * tier.width / tier.pitch, 0.5)
@@ -253,8 +313,11 @@ def _maps(tiers, inside, added, faintest):
         beside = reduced(abs(tier.across - (tier.wells - 1) / 2) < tier.wells / 2)
         if (filled := reduced(tier.run)[shown > 0.5]).size:
             np.maximum(run, beside * reduced(along * inside), out=run)
-            spans.append((reduced(tier.run), filled.min(), filled.max(), beside))
-    for (upper, _, last, above), (lower, first, _, below) in pairwise(spans):
+            spans[side].append((reduced(tier.run), filled.min(), filled.max(), beside))
+    for (upper, _, last, above), (lower, first, _, below) in chain(*map(pairwise, spans)):
         between = (upper > min(last, 0.95)) & (lower < max(first, 0.05))
         np.maximum(divide, between * np.maximum(above, below), out=divide)
+    if len(stacks) > 1 and all(spans):
+        left, right = (stack.tiers[0] for stack in stacks)
+        seam[:] = reduced((left.across > left.wells - 0.5) & (right.across < -0.5))
     return maps

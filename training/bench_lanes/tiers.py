@@ -194,6 +194,8 @@ def _contents(chance, loading, style, wells, length):
     empty = chance.random(wells) < (chance.uniform(0.05, 0.5) if chance.happens(0.4) else 0)
     if chance.happens(0.05):
         empty[1::2] = True
+    if wells > 6 and chance.happens(0.2):  # a gap between two groups of samples
+        empty[chance.count(2, wells - 4) :][: chance.count(1, 1 + wells // 4)] = True
     trail = (
         chance.scale(0.01, 0.5)
         if chance.happens(0.5 if style.kind in ("agarose", "blot") else 0.8)

@@ -3,7 +3,7 @@
     pip install ".[train]"
     python training/bench_lanes/train.py src/spotlane/gel/bench/lane_network.npz
 
-No real image is used. The run takes about 25 minutes on one core.
+No real image is used. The run takes about an hour on one core.
 """
 
 import argparse
@@ -65,7 +65,7 @@ class Network(nn.Module):
         layers["context"] = Layer(3 * WIDTHS[-1], WIDTHS[-1], 1)
         layers["spread"] = Layer(WIDTHS[-1], WIDTHS[-1])
         self.layers = nn.ModuleDict(layers)
-        self.head = nn.Conv2d(WIDTHS[0], 5, 1)
+        self.head = nn.Conv2d(WIDTHS[0], 7, 1)
 
     def forward(self, x):
         layer, skipped = self.layers, []
@@ -82,7 +82,7 @@ class Network(nn.Module):
 
     def save(self, path):
         arrays = {name: layer.folded() for name, layer in self.layers.items()}
-        sizes = torch.tensor([0, 0, 0, WORKING_SIZE, WORKING_SIZE])
+        sizes = torch.tensor([0, 0, 0, 0, 0, WORKING_SIZE, WORKING_SIZE])
         arrays["head"] = self.head.weight.permute(2, 3, 1, 0), self.head.bias + sizes
         flat = {
             f"{name}_{part}": values.detach().numpy().astype(np.float16)
@@ -137,17 +137,21 @@ def example(rng, scenes):
 
 def loss_of(output, maps):
     wrong = functional.binary_cross_entropy_with_logits(
-        output[:, :3], maps[:, :3], reduction="none"
+        output[:, :5], maps[:, :5], reduction="none"
     )
-    visible = maps[:, 5]
+    visible = maps[:, 7]
     # A lane of one band counts as much as a long one, so short stretches weigh more.
     filled = functional.avg_pool2d(visible[:, None], (15, 1), 1, (7, 0))[:, 0]
     centre = (wrong[:, 0] * (1 + 2.5 * visible * (1 - filled))).mean()
     sizes = functional.smooth_l1_loss(
-        output[:, 3:] + WORKING_SIZE, maps[:, 3:5], reduction="none", beta=0.1
+        output[:, 5:] + WORKING_SIZE, maps[:, 5:7], reduction="none", beta=0.1
     )
     size = (sizes.mean(1) * visible).sum() / (visible.sum() + 1)
-    return centre + 0.15 * wrong[:, 1].mean() + 0.35 * wrong[:, 2].mean() + 0.15 * size
+    # Clutter matters where a lane may cross it, which is on the gel and just beyond its ends.
+    near = functional.max_pool2d(maps[:, 1:2], (21, 1), 1, (10, 0))[:, 0]
+    _, run, divide, _, seam = wrong.mean((0, 2, 3))
+    clutter = (wrong[:, 3] * near).mean()
+    return centre + 0.15 * run + 0.35 * (divide + seam) + 0.3 * clutter + 0.15 * size
 
 
 def train(scenes, steps, path):
@@ -181,8 +185,8 @@ def train(scenes, steps, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", type=Path)
-    parser.add_argument("--scenes", type=int, default=28_000)
-    parser.add_argument("--steps", type=int, default=11_000)
+    parser.add_argument("--scenes", type=int, default=32_000)
+    parser.add_argument("--steps", type=int, default=24_000)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)

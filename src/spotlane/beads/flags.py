@@ -15,7 +15,7 @@ class Flag(ExplainedFlag):
     )
     UNCERTAIN_BATCH = (
         "uncertain_batch",
-        "The series does not settle in which picture it first appears. Not counted.",
+        "The series does not settle that it is a bead, or when it came. Not counted.",
     )
     EDGE = ("edge", "Part of it lies outside the picture. Not counted.")
     OVERLAPPED = (

@@ -69,7 +69,11 @@ def _ratios(
 
 
 def loading(
-    gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing, settings: GelSettings
+    gel: Gel,
+    lanes: Sequence[LaneBands],
+    artefacts: Sequence[Mask],
+    sizing: Sizing,
+    settings: GelSettings,
 ) -> tuple[Floats, Mask]:
     """(lanes, C) each: the volume to divide by, or NaN, and whether it is missing or saturated."""
     shape = len(lanes), len(gel.channels)
@@ -82,6 +86,8 @@ def loading(
         for index in members:
             if index not in sizing.standards or gel.crosstalk is not None:  # it holds a sample
                 eligible[index] = _eligible(lanes[index], index, sizing, smile, settings)
+                if settings.normalize == "total":
+                    eligible[index] &= ~artefacts[index]
     sources = _sources(lanes, eligible, shape[1], settings)
     for index, mask in eligible.items():
         lane = lanes[index]

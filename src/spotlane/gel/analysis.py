@@ -9,7 +9,7 @@ import numpy as np
 from spotlane.errors import AnalysisError, InputError
 from spotlane.gel.bands.survey import survey_lanes
 from spotlane.gel.bench import find_bench_lanes, prepare_bench, turn_upright
-from spotlane.gel.lanes import Gel, Lane
+from spotlane.gel.lanes import Gel, Lane, lane_order
 from spotlane.gel.result import GelResult, assemble
 from spotlane.gel.scan import find_scan_lanes, is_scan, prepare_scan
 from spotlane.gel.settings import GelSettings
@@ -83,11 +83,6 @@ def empty_result(
 ) -> GelResult:
     """A result without lanes, on which to draw them by `apply_edits` where `analyze` declines."""
     return measure(image, (), ladder, ladder_channel, **options)
-
-
-def lane_order(lane: Lane) -> tuple[int, float]:
-    """Lanes go left to right, tier by tier."""
-    return lane.tier, float(lane.x_at((lane.top + lane.bottom) / 2)[0])
 
 
 def checked_lane(lane: Lane, gel: Gel) -> Lane:

@@ -9,13 +9,13 @@ import numpy as np
 
 from spotlane.arrays import Floats
 from spotlane.errors import InputError
-from spotlane.gel.analysis import checked_lane, ladder_choices, lane_order
+from spotlane.gel.analysis import checked_lane, ladder_choices
 from spotlane.gel.bands import drawing
 from spotlane.gel.bands.finding import Bands
 from spotlane.gel.bands.strips import apertures, level, straighten
 from spotlane.gel.bands.survey import survey_lanes
 from spotlane.gel.bands.volumes import LaneBands, measure_bands
-from spotlane.gel.lanes import Gel, Lane, lane_tracks
+from spotlane.gel.lanes import Gel, Lane, in_reading_order, lane_order, lane_tracks
 from spotlane.gel.result import GelResult, assemble
 from spotlane.gel.sizing.ladders import ladder_from_text, read_ladder, unknown_ladder
 from spotlane.gel.sizing.scale import channel_index
@@ -166,15 +166,11 @@ class Draft:
         entry.bands = replace(measure_bands(strip, bands, old.covered), corrected=True)
 
     def _renumber(self) -> None:
-        """Put the lanes in order, with tiers from 1 at the top and wells from 1 in each."""
-        members: dict[int, list[_Entry]] = {}
-        for entry in self._entries:
-            members.setdefault(entry.lane.tier, []).append(entry)
-        downward = sorted(members.values(), key=lambda tier: min(entry.lane.top for entry in tier))
-        for number, tier in enumerate(downward, 1):
-            first = min(entry.lane.well for entry in tier)
-            for entry in tier:
-                entry.lane = replace(entry.lane, tier=number, well=entry.lane.well - first + 1)
+        """Put the lanes in order, with tiers from 1 and wells from 1 in each."""
+        lanes = in_reading_order([entry.lane for entry in self._entries])
+        for entry, lane in zip(self._entries, lanes, strict=True):
+            first = min(other.well for other in lanes if other.tier == lane.tier)
+            entry.lane = replace(lane, well=lane.well - first + 1)
         self._entries.sort(key=lambda entry: lane_order(entry.lane))
 
     def _measure_changed(self, changed: _Entry) -> None:
@@ -208,21 +204,16 @@ def _downward(points: Points) -> Floats:
 
 
 def _tier_beside(lane: Lane, others: Sequence[Lane]) -> int:
-    """The tier that shares most of a lane's rows, or a new one if none shares half."""
-
-    def shared(other: Lane) -> float:
-        rows = min(lane.bottom, other.bottom) - max(lane.top, other.top)
-        return rows / min(lane.bottom - lane.top, other.bottom - other.top)
-
-    beside = max(others, key=shared, default=None)
-    if beside is not None and shared(beside) >= 0.5:
-        return beside.tier
+    """The tier of the nearest lane that is level with this one, or else a new one."""
+    beside = [other for other in others if lane.shared_rows(other) >= 0.5]
+    if beside:
+        return min(beside, key=lambda other: abs(other.middle - lane.middle)).tier
     return max((other.tier for other in others), default=0) + 1
 
 
 def _wells(lanes: Sequence[Lane]) -> list[int]:
     """Well numbers for one tier, taking the closest lanes to be neighbours in the comb."""
-    gaps = np.maximum(np.diff([lane_order(lane)[1] for lane in lanes]), 1.0)
+    gaps = np.maximum(np.diff([lane.middle for lane in lanes]), 1.0)
     if not len(gaps):
         return [1]
     pitch = np.median(gaps[gaps <= 1.5 * np.quantile(gaps, 0.25)])

@@ -18,7 +18,7 @@ class Flag(ExplainedFlag):
     PULL_UP = ("pull_up", "It may be the echo of a much stronger band of another dye.")
     ARTEFACT = (
         "artefact",
-        "It may be a well, front or rim: it ends the lane, or runs on beside it.",
+        "It may be a well, front, rim, label or dirt, and is left out of its lane's total.",
     )
     UNSIZED = ("unsized", "No lane of this tier fits the ladder, so there is no size.")
     DOUBTFUL_LADDER = (

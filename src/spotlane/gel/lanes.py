@@ -1,7 +1,7 @@
 """Lanes as Catmull-Rom splines, and the gel that they lie on: what band measuring starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,9 +42,10 @@ class Lane:
     Attributes:
         tie_points: (k, 2) x and y in pixels, k >= 2, from the tier's top to its bottom.
         width: Width of the lane's bands in pixels, along an image row.
-        tier: Which row of wells the lane starts from, from 1 at the top.
+        tier: Which row of wells, gel or membrane it is on, from 1 in reading order.
         well: Position in the comb, from 1 at the tier's first loaded lane. Empty wells count.
         confidence: From 0 to 1: how sure it is that the lane is followed from end to end.
+        clutter: The first and last y of each stretch that shows a well, rim, label or dirt.
     """
 
     tie_points: Floats
@@ -52,6 +53,7 @@ class Lane:
     tier: int = 1
     well: int = 1
     confidence: float = 1.0
+    clutter: Sequence[Sequence[float]] = ()
 
     def __post_init__(self) -> None:
         points = np.array(self.tie_points, np.float64)
@@ -74,6 +76,21 @@ class Lane:
         """The y at which the lane ends."""
         return float(self.tie_points[-1, 1])
 
+    @property
+    def middle(self) -> float:
+        """The x halfway down the lane."""
+        return float(self.x_at((self.top + self.bottom) / 2)[0])
+
+    def shared_rows(self, other: "Lane") -> float:
+        """The share of the shorter lane that is level with the other; negative if none is."""
+        rows = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return rows / min(self.bottom - self.top, other.bottom - other.top)
+
+    def is_cluttered(self, rows: Floats) -> Mask:
+        """Which of `rows` (n,) lie in the lane's `clutter`."""
+        first, last = np.reshape(self.clutter, (-1, 2, 1)).swapaxes(0, 1)
+        return np.asarray(((first <= rows) & (rows <= last)).any(axis=0))
+
     def x_at(self, rows: ArrayLike) -> Floats:
         """The centre line's x at each of `rows` (n,); NaN above the top and below the bottom."""
         y = np.atleast_1d(np.asarray(rows, np.float64))
@@ -88,7 +105,25 @@ class Lane:
             "tier": int(self.tier),
             "well": int(self.well),
             "confidence": round(float(self.confidence), 3),
+            "clutter": np.round(self.clutter, 2).tolist(),
         }
+
+
+def lane_order(lane: Lane) -> tuple[int, float]:
+    """Lanes go left to right, tier by tier."""
+    return lane.tier, lane.middle
+
+
+def in_reading_order(lanes: Sequence[Lane]) -> list[Lane]:
+    """The same lanes with their tiers numbered from 1: downward, and to the right where level."""
+    one_of_each = {lane.tier: lane for lane in lanes}.values()
+    rows: list[list[Lane]] = []
+    for lane in sorted(one_of_each, key=lambda lane: lane.top):
+        if not rows or lane.shared_rows(rows[-1][0]) < 0.5:
+            rows.append([])
+        rows[-1].append(lane)
+    order = [lane.tier for row in rows for lane in sorted(row, key=lambda lane: lane.middle)]
+    return [replace(lane, tier=order.index(lane.tier) + 1) for lane in lanes]
 
 
 def lane_tracks(lanes: Sequence[Lane], height: int) -> Floats:
@@ -114,7 +149,7 @@ class Gel:
             unmixed. The background is still there: it is measured along each lane.
         channels: A name for each plane of `signal`.
         saturated: (H, W), True where the detector clipped; None if it did nowhere.
-        lanes: Left to right, tier by tier from the top. Empty until they are found or drawn.
+        lanes: Left to right, tier by tier. Empty until they are found or drawn.
         warnings: What the user should know about the preparation and the lanes.
         dark: Whether the bands were dark on a light ground.
         crosstalk: (dyes, detector channels), each dye's response with its strongest scaled to 1;

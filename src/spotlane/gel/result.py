@@ -10,6 +10,7 @@ import polars as pl
 
 from spotlane.arrays import Floats
 from spotlane.gel.amounts import mass_warnings
+from spotlane.gel.bands.artefacts import find_artefacts
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import DOUBTFUL_BELOW
 from spotlane.gel.lanes import Gel
@@ -95,8 +96,11 @@ def assemble(
 ) -> GelResult:
     """Size measured lanes and put them in tables: the last step of an analysis and of an edit."""
     sizing = size_lanes(gel, measured, choices, ladder, settings.ladder_channel)
-    bands = band_table(gel, measured, sizing, settings, image.valid)
-    lanes = lane_table(gel, measured, sizing)
+    artefacts = find_artefacts(gel, measured)
+    for index, standard in sizing.standards.items():
+        artefacts[index][standard.bands] = False  # a rung is real, whatever it looks like
+    bands = band_table(gel, measured, artefacts, sizing, settings, image.valid)
+    lanes = lane_table(gel, measured, artefacts, sizing)
     warnings = [*image.warnings, *gel.warnings, *sizing.warnings]
     warnings += mass_warnings(gel, measured, sizing)
     if doubtful := lanes.filter(pl.col("confidence") < DOUBTFUL_BELOW)["lane"].to_list():

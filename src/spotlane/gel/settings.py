@@ -33,7 +33,7 @@ class GelSettings(ImageSettings):
         default=None, description="The number of loaded lanes on a bench gel, over all its tiers."
     )
     tiers: PositiveInt | None = Field(
-        default=None, description="The number of rows of wells, or of membranes, one above another."
+        default=None, description="The number of rows of wells, gels or membranes in the picture."
     )
     rotation: float = Field(
         default=0.0,

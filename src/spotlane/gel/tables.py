@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spotlane.arrays import Mask
 from spotlane.gel.amounts import loading, mass_per_volume
 from spotlane.gel.bands.finding import NARROW
-from spotlane.gel.bands.survey import ECHO, artefacts, dye_share
+from spotlane.gel.bands.survey import ECHO, dye_share
 from spotlane.gel.bands.volumes import LaneBands
 from spotlane.gel.flags import DOUBTFUL_BELOW, Flag, flag_names
 from spotlane.gel.lanes import Gel
@@ -49,6 +49,7 @@ LANE_COLUMNS = pl.Schema(
 def band_table(
     gel: Gel,
     lanes: Sequence[LaneBands],
+    artefacts: Sequence[Mask],
     sizing: Sizing,
     settings: GelSettings,
     valid: Mask | None,
@@ -57,20 +58,17 @@ def band_table(
     if not lanes:
         return pl.DataFrame(schema=BAND_COLUMNS)
     parts = [
-        _measured(gel, index, lane, settings) | _sized(gel, index, lane, sizing)
+        _measured(gel, index, lane, artefacts[index], settings) | _sized(gel, index, lane, sizing)
         for index, lane in enumerate(lanes)
     ]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     cell = columns["lane"] - 1, columns["channel"] - 1
-    control, bad_control = loading(gel, lanes, sizing, settings)
+    control, bad_control = loading(gel, lanes, artefacts, sizing, settings)
     columns["mass"] = (
         columns["volume"] * mass_per_volume(gel, lanes, sizing, settings.ladder_mass)[cell]
     )
     columns["normalized"] = columns["volume"] / control[cell]
     doubts = columns["doubts"] | columns["size_doubts"] | Flag.BAD_CONTROL.bit * bad_control[cell]
-    if gel.crosstalk is None:
-        no_rung = np.isnan(columns["rung"])
-        doubts |= Flag.ARTEFACT.bit * (np.concatenate(artefacts(gel, lanes)) & no_rung)
     if valid is not None:
         doubts |= Flag.TRUNCATED.bit * np.concatenate([_has_holes(lane, valid) for lane in lanes])
     masks, which = np.unique(doubts, return_inverse=True)
@@ -84,17 +82,18 @@ def band_table(
 
 
 def _measured(
-    gel: Gel, index: int, lane: LaneBands, settings: GelSettings
+    gel: Gel, index: int, lane: LaneBands, artefact: Mask, settings: GelSettings
 ) -> dict[str, NDArray[Any]]:
     bands, aperture = lane.bands, lane.aperture
     channel, y = bands["channel"], bands["y"]
     x = np.interp(y, lane.rows, lane.x)
-    totals = np.bincount(channel, np.maximum(lane.volume, 0))[channel]
+    totals = np.bincount(channel, np.maximum(lane.volume, 0) * ~artefact)[channel]
     inside = np.minimum(x + 0.5, gel.signal.shape[2] - 0.5 - x) >= MOST_OF_THE_WIDTH * aperture.core
     doubts = (
         lane.doubts
         | Flag.DOUBTFUL_LANE.bit * (gel.lanes[index].confidence < DOUBTFUL_BELOW)
         | Flag.TRUNCATED.bit * ~inside
+        | Flag.ARTEFACT.bit * artefact
         | Flag.FAINT.bit * (bands["strength"] < FAINT * settings.band_threshold)
     )
     if gel.crosstalk is not None:
@@ -112,7 +111,7 @@ def _measured(
         "x": x,
         "y": y,
         "volume": lane.volume,
-        "share": lane.volume / np.where(totals > 0, totals, np.nan),
+        "share": lane.volume / np.where((totals > 0) & ~artefact, totals, np.nan),
         "top": bands["top"],
         "bottom": bands["bottom"],
         "height": lane.brightness,
@@ -161,13 +160,16 @@ def _sizing_doubt(gel: Gel, index: int, sizing: Sizing) -> int:
     )
 
 
-def lane_table(gel: Gel, lanes: Sequence[LaneBands], sizing: Sizing) -> pl.DataFrame:
+def lane_table(
+    gel: Gel, lanes: Sequence[LaneBands], artefacts: Sequence[Mask], sizing: Sizing
+) -> pl.DataFrame:
     """One row per loaded lane."""
     rows = [
         (
             *(index + 1, lane.tier, lane.well, float(lane.confidence)),
             *(float(measured.x[len(measured.x) // 2]), lane.top, lane.bottom, float(lane.width)),
-            *(len(measured.bands), float(measured.volume.sum()), index in sizing.standards),
+            *(len(measured.bands), float(measured.volume[~artefacts[index]].sum())),
+            index in sizing.standards,
             flag_names(
                 Flag.DOUBTFUL_LANE.bit * (lane.confidence < DOUBTFUL_BELOW)
                 | _sizing_doubt(gel, index, sizing)

@@ -1,6 +1,6 @@
 """Finding and measuring the bands of a gel's lanes, and telling them from what only looks so."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import cv2
 import numpy as np
@@ -22,13 +22,6 @@ STEP = 0.25
 # A stripe goes on at this share of its height on both sides of the lane. Bands that touch do too,
 # so it must also be thick for the lane's width, and low beside the gel's highest band.
 STRIPE_BESIDE, STRIPE_THICKNESS, STRIPE_HEIGHT = 0.7, 0.25, 0.05
-# Wells and rims lie within this many lane widths of a lane's end, and this share of its length.
-END_WIDTHS, END_SHARE = 0.35, 0.1
-# A band this high beside the gel's highest may be an overloaded control, fused with its neighbours.
-# It is in doubt only if it goes on at this share of its height, in a lane of so many bands.
-PROMINENT, UNBROKEN, MANY_BANDS = 0.5, 0.9, 6
-# Lanes are apart if their usual band falls below this share of its height between them.
-PARTED = 0.5
 
 
 def survey_lanes(
@@ -42,7 +35,7 @@ def survey_lanes(
         for index, aperture in enumerate(apertures(gel.lanes, tracks))
         if index not in measured
     }
-    highest = _highest(measured.values(), len(gel.channels))
+    highest = highest_bands(measured.values(), len(gel.channels))
     highest = np.max([highest, *(relief.highest for relief in reliefs.values())], axis=0)
     while reliefs:
         index, relief = reliefs.popitem()
@@ -65,33 +58,12 @@ def dye_share(heights: NDArray[np.float32], bands: NDArray[np.void], first_row: 
     return np.asarray(own / np.maximum(there.max(axis=0), np.finfo(np.float32).tiny))
 
 
-def _highest(lanes: Iterable[LaneBands], channels: int) -> Floats:
+def highest_bands(lanes: Iterable[LaneBands], channels: int) -> Floats:
     """(C,): the brightness per pixel of the highest band in these lanes."""
     highest = np.zeros(channels)
     for lane in lanes:
         np.maximum.at(highest, lane.bands["channel"], lane.brightness)
     return highest
-
-
-def artefacts(gel: Gel, lanes: Sequence[LaneBands]) -> list[Mask]:
-    """For each lane of a bench gel, which of its bands may be wells, dye fronts or rims.
-
-    They lie at a lane's end or go on between the lanes. A real band can too, so they are kept.
-    """
-    highest = _highest(lanes, len(gel.channels))
-    # Where lanes touch, every band goes on beside its lane.
-    usual = np.concatenate([lane.beside.min(axis=1) for lane in lanes])
-    lanes_part = len(usual) > 0 and np.quantile(usual, 0.5, method="lower") < PARTED
-    found = []
-    for lane in lanes:
-        y, beside = lane.bands["y"], lane.beside.min(axis=1)
-        end = min(END_WIDTHS * 2 * lane.aperture.core, END_SHARE * len(lane.rows))
-        at_end = np.minimum(y - lane.rows[0], lane.rows[-1] - y) < end
-        modest = lane.brightness < PROMINENT * highest[lane.bands["channel"]]
-        front = (beside > UNBROKEN) & (len(y) >= MANY_BANDS)
-        goes_on = lanes_part & (front | (modest & (beside > STRIPE_BESIDE)))
-        found.append(((at_end & modest) | goes_on) & ~lane.bands["edited"])
-    return found
 
 
 def _is_dirt(lane: LaneBands, threshold: float) -> Mask:

@@ -33,6 +33,7 @@ class LaneBands:
         rows, x: (n,) the centre line.
         profile, background: (C, n) sums across the lane.
         covered: (C, n), True where the background cannot be seen, as a band lies or lay there.
+        sunken: (n,) how much darker, per pixel, the lane's core is than both its margins.
         bands: Where the bands are, by channel and then from the top.
         volume: Each band's signal above the background, summed.
         height: Its highest row above the background.
@@ -49,6 +50,7 @@ class LaneBands:
     profile: NDArray[np.float32]
     background: NDArray[np.float32]
     covered: Mask
+    sunken: NDArray[np.float32]
     bands: Bands
     volume: Floats
     height: Floats
@@ -102,7 +104,7 @@ def measure_bands(strip: Strip, bands: Bands, covered: Mask | None = None) -> La
     )
     slope = strip.aperture.slope + tilt
     return LaneBands(
-        strip.aperture, strip.rows, strip.x, profile, background, covered,
+        strip.aperture, strip.rows, strip.x, profile, background, covered, _sunken(strip),
         bands, volume, height, stray, slope, _beside(strip, bands), doubts,
     )  # fmt: skip
 
@@ -112,6 +114,11 @@ def touching(bands: Bands) -> tuple[Mask, Mask]:
     joined = (np.diff(bands["channel"]) == 0) & (bands["top"][1:] <= bands["bottom"][:-1])
     padded = np.concatenate([[False], joined, [False]])
     return padded[: len(bands)], padded[1 : len(bands) + 1]
+
+
+def _sunken(strip: Strip) -> NDArray[np.float32]:
+    levels = strip.cells.sum(axis=0) / np.diff(strip.aperture.edges).astype(np.float32)[:, None]
+    return np.asarray(np.minimum(levels[0], levels[-1]) - levels[1:-1].mean(axis=0), np.float32)
 
 
 def _beside(strip: Strip, bands: Bands) -> Floats:

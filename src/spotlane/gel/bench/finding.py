@@ -1,25 +1,19 @@
 """Finding the lanes of an uncropped bench gel or blot: from the prepared signal to `Lane`s."""
 
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from spotlane.errors import AnalysisError
-from spotlane.gel.bench.comb import (
-    POSSIBLE,
-    SURE,
-    Candidates,
-    with_empty_wells,
-)
-from spotlane.gel.bench.straightening import Tier, straighten
+from spotlane.gel.bench.comb import POSSIBLE, SURE, Candidates, with_empty_wells
+from spotlane.gel.bench.straightening import Tier
 from spotlane.gel.bench.survey import close_look, survey
-from spotlane.gel.bench.tiers import Cut, find_cuts
+from spotlane.gel.bench.tiers import Cut, divide
 from spotlane.gel.bench.tilt import fit_of, tilt_of
 from spotlane.gel.bench.tracing import trace_lanes
 from spotlane.gel.bench.window import Window
-from spotlane.gel.lanes import Gel
+from spotlane.gel.lanes import Gel, in_reading_order, lane_order
 from spotlane.gel.settings import GelSettings
 
 STEEP = 5.0
@@ -30,9 +24,6 @@ NARROWEST = 3.5
 
 MINOR_TIER = 0.25
 """A tier with less than this share of the main one's ridges must be plain to count."""
-
-CLEAR_CUT = 0.8
-"""A cut between tiers that is less likely than this is mentioned in a warning."""
 
 
 class _Reading(NamedTuple):
@@ -63,7 +54,11 @@ def find_bench_lanes(gel: Gel, settings: GelSettings) -> Gel:
         for number, (tier, some) in enumerate(filled, 1)
         for lane in trace_lanes(window, tier, some, number, gel.signal.shape[1])
     ]
-    return replace(gel, lanes=tuple(lanes), warnings=gel.warnings + warnings)
+    return replace(
+        gel,
+        lanes=tuple(sorted(in_reading_order(lanes), key=lane_order)),
+        warnings=gel.warnings + warnings,
+    )
 
 
 def _read_upright(whole: Window, count: int | None) -> _Reading:
@@ -88,9 +83,7 @@ def _look(whole: Window, width: float, count: int | None) -> _Reading:
     window, maps = close_look(whole, width)
     if maps.centre.max() < SURE or maps.typical(maps.pitch) * window.map_step < NARROWEST:
         return _Reading(window, [], [])
-    cuts = find_cuts(maps, count and count - 1)
-    edges = sorted([0, len(maps.centre), *(cut.row for cut in cuts if count or cut.chance > 0.5)])
-    tiers = [straighten(maps, top, bottom) for top, bottom in pairwise(edges)]
+    tiers, unsure = divide(maps, count)
     most = max(tier.ridges.weight.sum() for tier in tiers)
 
     def holds_lanes(tier: Tier) -> bool:
@@ -98,7 +91,6 @@ def _look(whole: Window, width: float, count: int | None) -> _Reading:
         minor = not count and tier.ridges.weight.sum() < MINOR_TIER * most
         return bool(strength.size and (np.median if minor else np.max)(strength) >= SURE)
 
-    unsure = [] if count else [cut for cut in cuts if cut.chance < CLEAR_CUT]
     return _Reading(window, [tier for tier in tiers if holds_lanes(tier)], unsure)
 
 
@@ -107,18 +99,15 @@ def _unsure_tiers(reading: _Reading, count: int | None) -> tuple[str, ...]:
     window, tiers, unsure = reading
     if count and count != len(tiers):
         return (f"Lanes were found in {len(tiers)} of the {count} tiers.",)
-    filled = [
-        tier.top + row for tier in tiers for row in (tier.ridges.y.min(), tier.ridges.y.max())
+    places = [
+        f"x = {x:.0f}" if cut.upright else f"y = {y:.0f}"
+        for cut in sorted(unsure, key=lambda cut: cut.y)
+        for x, y in window.from_map(np.array([[cut.x, cut.y]]))
     ]
-    rows = [
-        f"{window.from_map(np.array([tiers[0].warp.middle[0], cut.row]))[1]:.0f}"
-        for cut in sorted(unsure, key=lambda cut: cut.row)
-        if filled[0] < cut.row < filled[-1]
-    ]
-    if not rows:
+    if not places:
         return ()
     return (
-        f"It is not clear whether a new tier or membrane begins near y = {', '.join(rows)}. "
+        f"It is not clear whether a new tier, gel or membrane begins near {', '.join(places)}. "
         f"The image was read as {len(tiers)}; if that is wrong, give the number of tiers.",
     )
 

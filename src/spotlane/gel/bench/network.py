@@ -29,6 +29,8 @@ class LaneMaps:
         centre: Near 1 along the middle of a lane wherever it holds something, 0 between lanes.
         run: The probability of being on the gel, past the wells and before the next tier.
         divide: The probability of being between the contents of two tiers or membranes.
+        clutter: The share of a lane's relief here that is no sample's: a well, rim, label or dirt.
+        seam: The probability of being between two gels or membranes that lie side by side.
         pitch: The distance between wells, in map pixels. Meaningful only within lanes.
         width: The width of the bands, likewise.
     """
@@ -36,10 +38,12 @@ class LaneMaps:
     centre: Plane
     run: Plane
     divide: Plane
+    clutter: Plane
+    seam: Plane
     pitch: Plane
     width: Plane
 
-    def rows(self, start: int, stop: int) -> "LaneMaps":
+    def rows(self, start: int, stop: int | None) -> "LaneMaps":
         """The maps of these rows alone."""
         return LaneMaps(*(plane[start:stop] for plane in vars(self).values()))
 
@@ -62,8 +66,8 @@ def map_lanes(grey: Plane, *, both_ways: bool = False) -> LaneMaps:
         if both_ways:
             output = (output + _forward(seen[:, ::-1])[:, ::-1]) / 2
     output = np.ascontiguousarray(np.moveaxis(output, -1, 0))
-    chances = 0.5 + 0.5 * np.tanh(output[:3] / 2)
-    sizes = np.exp(np.clip(output[3:], 0, 5)) / 2
+    chances = 0.5 + 0.5 * np.tanh(output[:-2] / 2)
+    sizes = np.exp(np.clip(output[-2:], 0, 5)) / 2
     return LaneMaps(*chances, *sizes)
 
 

@@ -34,9 +34,8 @@ class Tier:
         return self.warp.x(places, np.arange(len(self.maps.centre), dtype=np.float64))
 
 
-def straighten(maps: LaneMaps, top: int, bottom: int) -> Tier:
-    """Find the warp and the candidate lanes of the tier in these rows, each from the other."""
-    maps = maps.rows(top, bottom)
+def straighten(maps: LaneMaps, top: int) -> Tier:
+    """Find the warp and the candidate lanes of a tier's share of the maps, each from the other."""
     pitch = maps.typical(maps.pitch)
     ridges = Ridges.of(maps.centre)
     warp = first_warp(ridges, pitch)

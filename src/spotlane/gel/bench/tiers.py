@@ -1,53 +1,94 @@
-"""Splitting a frame into its tiers or membranes, and finding where each one's lanes end."""
+"""Dividing a frame into its tiers: rows of wells, and gels or membranes that share the picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from spotlane.arrays import Floats, Indices, Mask, Plane
-from spotlane.gel.bench.comb import SURE
+from spotlane.arrays import Plane
+from spotlane.gel.bench.comb import CLOSEST, SURE
 from spotlane.gel.bench.network import LaneMaps
+from spotlane.gel.bench.straightening import Tier, straighten
+from spotlane.gel.bench.warp import along
 
-CONCEIVABLE = 0.3
-"""A gap with a lower chance of dividing two tiers is not worth a mention."""
+CONCEIVABLE, CLEAR = 0.3, 0.8
+"""A cut whose chance lies between these is in doubt, whether or not it was made."""
 
-CLEAR_RUN = 0.8
-"""A lane starts only where it is this surely on the gel: the doubt begins at the wells' rims."""
+SCRAP = 0.1
+"""A part with less than this share of the other's ridges is rim or dirt: its cut is not a doubt."""
+
+BARRED, BARRED_ODDS = (0.6, 0.9), 3.0
+"""A line of clutter across all lanes is mostly a row of wells or the edge of a gel. Between these
+shares of clutter, the odds of a divide rise to so many times the network's."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cut:
-    """A map row that may divide two tiers, and the chance that it does."""
+    """Where a tier may really be two, as a point of the whole maps, and the chance that it is.
 
-    row: int
+    An `upright` cut runs along the lanes and parts gels that lie side by side.
+    """
+
+    tier: Tier
+    x: float
+    y: int
+    upright: bool
     chance: float
 
+    def parts(self) -> list[Tier]:
+        maps, top = self.tier.maps, self.tier.top
+        if not self.upright:
+            row = self.y - top
+            return [straighten(maps.rows(0, row), top), straighten(maps.rows(row, None), self.y)]
+        left = np.arange(maps.centre.shape[1]) < self.tier.courses(np.array([self.x]))
+        return [straighten(replace(maps, centre=maps.centre * on), top) for on in (left, ~left)]
 
-def find_cuts(maps: LaneMaps, count: int | None = None) -> list[Cut]:
-    """The conceivable cuts, or else the `count` likeliest, the likeliest first.
 
-    Each has plain lanes on both sides, between its own gap and those of the likelier cuts.
-    """
-    chance, emptiness = _row_scores(maps)
-    plain = (maps.centre >= SURE).any(axis=1)
-    rows, untried = np.arange(len(chance)), np.ones(len(chance), bool)
-    cuts: list[Cut] = []
-    while len(cuts) != count and untried.any():
-        best = int(np.argmax(np.where(untried, chance, -1)))
-        if count is None and chance[best] < CONCEIVABLE:
+def divide(maps: LaneMaps, count: int | None = None) -> tuple[list[Tier], list[Cut]]:
+    """The tiers that the likely cuts make, or else the `count` likeliest; and the cuts in doubt."""
+    tiers = [straighten(maps, 0)]
+    offered, made = _cuts(tiers[0]), []
+    while offered and len(tiers) != count:
+        best = max(offered, key=lambda cut: cut.chance)
+        if count is None and best.chance <= 0.5:
             break
+        parts = best.parts()
+        tiers = [tier for tier in tiers if tier is not best.tier] + parts
+        offered = [cut for cut in offered if cut.tier is not best.tier]
+        offered += [cut for part in parts for cut in _cuts(part)]
+        made.append(best)
+    return tiers, [] if count else [cut for cut in made + offered if _is_in_doubt(cut)]
+
+
+def _is_in_doubt(cut: Cut) -> bool:
+    if not CONCEIVABLE <= cut.chance < CLEAR:
+        return False
+    less, more = sorted(float(part.ridges.weight.sum()) for part in cut.parts())
+    return less > SCRAP * more
+
+
+def _cuts(tier: Tier) -> list[Cut]:
+    if tier.maps.centre.max() < SURE:
+        return []
+    return [cut for cut in (_level_cut(tier), _upright_cut(tier)) if cut]
+
+
+def _level_cut(tier: Tier) -> Cut | None:
+    """The emptiest row of the likeliest gap that has plain lanes above and below it."""
+    chance, emptiness = _row_scores(tier.maps)
+    plain = (tier.maps.centre >= SURE).any(axis=1)
+    rows, untried = np.arange(len(chance)), np.ones(len(chance), bool)
+    while untried.any():
+        best = int(np.argmax(np.where(untried, chance, -1)))
         likely = untried & (chance >= chance[best] / 2)
         stretch = np.cumsum(~likely)
         gap = likely & (stretch == stretch[best])
         untried &= ~gap
-        part = np.searchsorted(sorted(cut.row for cut in cuts), rows)
-        beside = rows[plain & ~gap & (part == part[best])]
+        beside = rows[plain & ~gap]
         if beside.size and beside[0] < best < beside[-1]:
-            cuts.append(Cut(int(rows[gap][np.argmax(emptiness[gap])]), float(chance[best])))
-            plain &= ~gap
-    return cuts
+            row = tier.top + int(rows[gap][np.argmax(emptiness[gap])])
+            return Cut(tier, tier.warp.middle[0], row, False, float(chance[best]))
+    return None
 
 
 def _row_scores(maps: LaneMaps) -> tuple[Plane, Plane]:
@@ -56,27 +97,24 @@ def _row_scores(maps: LaneMaps) -> tuple[Plane, Plane]:
     lanes = np.convolve((maps.centre >= SURE).any(axis=0), np.ones(pitch))[pitch // 2 :]
     columns = lanes[: maps.centre.shape[1]] > 0
     chance = maps.divide[:, columns].mean(axis=1)
+    barred = cv2.dilate(maps.clutter, np.ones((3, 1), np.uint8))[:, columns].mean(axis=1)
+    odds = np.interp(barred, BARRED, (1, BARRED_ODDS))
+    chance = odds * chance / (odds * chance + 1 - chance)
     crossed = cv2.erode(maps.centre, np.ones((pitch, 1), np.uint8)).max(axis=1) > 0.5
     emptiness = -(maps.run + 3 * maps.centre)[:, columns].mean(axis=1)
     return np.where(crossed, chance / 2, chance).astype(np.float32), emptiness
 
 
-def lane_ends(centre: Plane, run: Plane) -> Floats:
-    """(lanes, 2): each lane's first and last row, from both maps sampled along it, (rows, lanes).
-
-    A lane reaches as far as its neighbours do, and at least past everything that it holds.
-    """
-    held = centre >= np.minimum(centre.max(axis=0), 0.5)
-    own, reach = _first_and_last(held), _first_and_last(held | (run > CLEAR_RUN * run.max(axis=0)))
-    reach[:, 1] = _first_and_last(held | (run > 0.5))[:, 1]
-    near = sliding_window_view(np.pad(np.arange(len(own)), 2, mode="reflect"), 5)
-    shared = np.median(reach[near], axis=1)
-    # Wells and labels crowd the start, but at the far end a faint lane goes as far as the others.
-    shared[:, 1] = np.maximum(shared[:, 1], np.quantile(reach[:, 1], 0.75, method="higher"))
-    top, bottom = np.minimum(shared[:, 0], own[:, 0] - 1), np.maximum(shared[:, 1], own[:, 1] + 1)
-    ends = np.column_stack([top - 0.5, bottom + 0.5])
-    return np.asarray(np.clip(ends, -0.5, len(centre) - 0.5), np.float64)
-
-
-def _first_and_last(mask: Mask) -> Indices:
-    return np.column_stack([mask.argmax(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0)])
+def _upright_cut(tier: Tier) -> Cut | None:
+    """The likeliest seam among the gaps that are wider than those between neighbouring lanes."""
+    lanes = tier.candidates.places[tier.loaded]
+    if len(lanes) < 2:
+        return None
+    places = np.arange(lanes[0], lanes[-1])
+    places = places[abs(places[:, None] - lanes).min(axis=1) > CLOSEST * tier.pitch]
+    if not places.size:
+        return None
+    filled = (tier.maps.centre >= SURE).any(axis=1)
+    chance = along(tier.maps.seam, tier.courses(places))[filled].mean(axis=0)
+    middle = tier.top + round(tier.warp.middle[1])
+    return Cut(tier, float(places[chance.argmax()]), middle, True, float(chance.max()))

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from spotlane.arrays import Floats, Plane
+from spotlane.arrays import Floats, Mask, Plane
 from spotlane.gel.bench.comb import OFF_COMB, Candidates, confidence, number_wells
+from spotlane.gel.bench.extent import lane_ends
 from spotlane.gel.bench.straightening import Tier
-from spotlane.gel.bench.tiers import lane_ends
 from spotlane.gel.bench.warp import Ridges, along
 from spotlane.gel.bench.window import Window
 from spotlane.gel.lanes import Lane
@@ -25,6 +25,9 @@ PLAIN = 0.4
 
 ASTRAY = 0.15
 """The share of the ridges about a lane that may miss it before it is doubtful."""
+
+CLUTTERED = 0.5
+"""The share of clutter in a lane's relief from which a band there is in doubt."""
 
 
 def trace_lanes(
@@ -78,19 +81,28 @@ def _along_warp(
 ) -> list[Lane]:
     """The chosen candidates as lanes of an image that is `height` rows tall."""
     x = tier.courses(chosen.places)
-    centre = along(tier.maps.centre, x)
+    centre, clutter = along(tier.maps.centre, x), along(tier.maps.clutter, x)
     ends = lane_ends(centre, along(tier.maps.run, x))
     wells, off_comb = number_wells(chosen.places, tier.pitch)
     sureness = confidence(chosen.strength, off_comb)
     widths = _widths(tier, x, centre) * window.map_step
     lanes = []
     for n, place in enumerate(chosen.places):
-        rows = np.linspace(ends[n, 0], ends[n, 1], 8 * ties)
+        rows = np.linspace(ends[n, 0], ends[n, 1], 3 * len(centre))
         line = window.from_map(np.c_[tier.warp.x(np.array([place]), rows), rows + tier.top])
         y = np.linspace(max(line[0, 1], 0), min(line[-1, 1], height - 1), ties)
         points = np.c_[np.interp(y, line[:, 1], line[:, 0]), y]
-        lanes.append(Lane(points, float(widths[n]), number, int(wells[n]), float(sureness[n])))
+        lane = Lane(points, float(widths[n]), number, int(wells[n]), float(sureness[n]))
+        shares = np.interp(rows, np.arange(len(clutter)), clutter[:, n])
+        lanes.append(replace(lane, clutter=_stretches(line[:, 1], shares > CLUTTERED)))
     return lanes
+
+
+def _stretches(y: Floats, marked: Mask) -> tuple[tuple[float, float], ...]:
+    """The first and last `y` of each run of marked rows."""
+    changes = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    borders = np.interp(changes - 0.5, np.arange(len(y)), y).tolist()
+    return tuple(zip(borders[::2], borders[1::2], strict=True))
 
 
 def _widths(tier: Tier, x: Floats, centre: Plane) -> Floats:
