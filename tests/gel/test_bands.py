@@ -246,3 +246,11 @@ def test_a_band_in_clutter_is_left_out_of_shares_and_totals():
     assert result.bands["share"].to_list() == pytest.approx([0.75, 0.25, None], abs=0.01)
     assert result.bands["normalized"].to_list() == pytest.approx([0.75, 0.25, 0.5], abs=0.01)
     assert result.lanes["volume"][0] == pytest.approx(result.bands["volume"][:2].sum())
+
+
+def test_a_volume_does_not_depend_on_whether_its_shoulder_is_reported():
+    image = photo(band(200, 5000, 6) + band(222, 600, 7), noise=10)
+    found = [bands_of(image, band_threshold=threshold) for threshold in np.geomspace(3, 60, 12)]
+    alone = next(bands for bands in found if len(bands) == 1)
+    assert len(found[0]) == 2
+    assert alone["volume"][0] == pytest.approx(found[0]["volume"][0], rel=0.03)

@@ -98,3 +98,11 @@ def test_a_seam_between_lanes_parts_two_gels(chance, count, lanes, doubts):
     tiers, unsure = divide(maps_of(courses, courses > 0, seam=seam), count)
     assert [tier.loaded.sum() for tier in tiers] == lanes
     assert len(unsure) == doubts
+
+
+@given(st.floats(0, 1))
+def test_lanes_are_placed_between_the_columns_of_the_map(shift):
+    places = 20 + shift + 7.3 * np.arange(8)
+    courses = np.tile(places, (30, 1))
+    tier = straighten(maps_of(courses, courses > 0), 0)
+    np.testing.assert_allclose(tier.candidates.places[tier.loaded], places, atol=0.1)

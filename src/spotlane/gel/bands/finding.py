@@ -53,6 +53,9 @@ CLEAR = 3.0
 FLAT = 0.03
 # It ends at the latest this many half thicknesses beyond its steepest point.
 LONGEST_TAIL = 5.0
+# A shoulder that reaches this share of the threshold is cut off, if it begins so many thicknesses
+# from the band's centre. Else the band's volume would jump as the shoulder passes the threshold.
+SHOULDER, OWN_FLANK = 0.5, 0.65
 # The mean |z| of a normal variable within 2.5 deviations, and the quartile of |z|.
 CLIP, CLIPPED_MEAN, QUARTILE = 2.5, 0.7724, 0.3186
 NOISE_SAMPLES = 600
@@ -89,8 +92,8 @@ class Relief:
         return np.asarray(self.heights.max(axis=1) / (2 * self.strip.aperture.core), np.float64)
 
 
-def find_bands(relief: Relief, threshold: float, highest: Floats) -> Bands:
-    """The bands of one lane, by channel and then from the top.
+def find_bands(relief: Relief, threshold: float, highest: Floats) -> tuple[Bands, Bands]:
+    """The bands of one lane, by channel and then from the top: with their shoulders, and without.
 
     `highest` (C,) is the brightness of the whole gel's highest band in each channel.
     """
@@ -104,15 +107,22 @@ def find_bands(relief: Relief, threshold: float, highest: Floats) -> Bands:
     mottle = MOTTLE * np.outer(highest, np.minimum(6 * scales / max(width, NARROW), 1.3) ** 3)
     least = width * (rounding[:, None] + mottle)
     noise = np.maximum(_noise(strip, curvature, scales), least + TINY)
-    found = []
+    whole, trimmed = [], []
     for channel in range(len(smooth)):
-        rows = _find(smooth[channel], curvature[channel], noise[channel], scales, threshold)
-        bands = np.zeros(len(rows), BAND)
-        bands["channel"] = channel
-        bands["y"], bands["top"], bands["bottom"] = rows[:, :3].T + strip.rows[0]
-        bands["thickness"], bands["strength"] = rows[:, 3:].T
-        found.append(bands)
-    return np.concatenate(found)
+        space = smooth[channel], curvature[channel], noise[channel], scales
+        rows = _find(*space, threshold)
+        whole.append(_as_bands(rows, channel, strip.rows[0]))
+        _end_at_shoulders(rows, _find(*space, SHOULDER * threshold))
+        trimmed.append(_as_bands(rows, channel, strip.rows[0]))
+    return np.concatenate(whole), np.concatenate(trimmed)
+
+
+def _as_bands(rows: Floats, channel: int, first_row: int) -> Bands:
+    bands = np.zeros(len(rows), BAND)
+    bands["channel"] = channel
+    bands["y"], bands["top"], bands["bottom"] = rows[:, :3].T + first_row
+    bands["thickness"], bands["strength"] = rows[:, 3:].T
+    return bands
 
 
 def _scale_space(
@@ -203,6 +213,19 @@ def _find(
         bands[count, 3], bands[count, 4] = 2 * half, strength
         count += 1
     return bands[:count]
+
+
+@kernel
+def _end_at_shoulders(bands: Floats, weaker: Floats) -> None:
+    """Draw the borders of `bands` in to the `weaker` bands on their flanks, both from `_find`."""
+    for band in bands:
+        centre, reach = band[0], OWN_FLANK * band[3]
+        first, last = np.searchsorted(weaker[:, 0], band[1:3])
+        for other in weaker[first:last]:
+            if other[2] < centre - reach:
+                band[1] = max(band[1], other[2])
+            elif other[1] > centre + reach:
+                band[2] = min(band[2], other[1])
 
 
 @kernel

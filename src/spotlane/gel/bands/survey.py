@@ -39,16 +39,25 @@ def survey_lanes(
     highest = np.max([highest, *(relief.highest for relief in reliefs.values())], axis=0)
     while reliefs:
         index, relief = reliefs.popitem()
-        bands = find_bands(relief, threshold, highest)
-        if gel.crosstalk is not None:
-            bands = bands[dye_share(relief.heights, bands, relief.strip.rows[0]) > ECHO]
-        lane = measure_bands(relief.strip, bands)
-        false = (lane.volume <= 0) | _is_dirt(lane, threshold)
-        false |= _is_step(relief.strip, lane) | _is_stripe(lane, highest)
-        if false.any():
-            lane = measure_bands(relief.strip, lane.bands[~false])
-        measured[index] = lane
+        measured[index] = _survey_lane(relief, threshold, highest, gel.crosstalk is not None)
     return tuple(measured[index] for index in range(len(gel.lanes)))
+
+
+def _survey_lane(relief: Relief, threshold: float, highest: Floats, unmixed: bool) -> LaneBands:
+    strip = relief.strip
+    bands, trimmed = find_bands(relief, threshold, highest)
+    if unmixed:
+        real = dye_share(relief.heights, bands, strip.rows[0]) > ECHO
+        bands, trimmed = bands[real], trimmed[real]
+    lane = measure_bands(strip, bands)
+    false = (lane.volume <= 0) | _is_dirt(lane, threshold)
+    false |= _is_step(strip, lane) | _is_stripe(lane, highest)
+    if false.any():
+        lane = measure_bands(strip, bands[~false])
+    if (trimmed[~false] == lane.bands).all():
+        return lane
+    # The background still passes under the shoulders, as it would if they were bands.
+    return measure_bands(strip, trimmed[~false], lane.covered)
 
 
 def dye_share(heights: NDArray[np.float32], bands: NDArray[np.void], first_row: int) -> Floats:

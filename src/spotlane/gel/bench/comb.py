@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotlane.arrays import Floats, Mask, Plane
+from spotlane.imaging.subpixel import peak_offsets
 
 SAMPLES = 2
 """Columns of a straightened map for each column of the map."""
@@ -58,8 +59,10 @@ def find_candidates(straight: Plane, pitch: float) -> Candidates:
     for crest in crests[np.argsort(-mass[crests], kind="stable")]:
         if all(abs(crest - other) >= CLOSEST * pitch * SAMPLES for other in kept):
             kept.append(int(crest))
-    kept.sort()
-    return Candidates(np.array(kept, np.float64) / SAMPLES, best[kept].astype(np.float64))
+    at = np.sort(np.array(kept, np.intp))
+    # Bands that touch are parted midway between their lanes, so a coarse place shifts volumes.
+    places = at + peak_offsets(mass[None], at, np.zeros_like(at))[:, 0]
+    return Candidates(places / SAMPLES, best[at].astype(np.float64))
 
 
 def loaded(candidates: Candidates, pitch: float) -> Mask:
