@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 import tifffile
@@ -66,6 +67,17 @@ def test_a_band_that_has_merged_with_its_neighbour_is_not_removed(gel_run, later
     assert left_out(gel_run) == []
     later_release("gel", lambda _: gel_run.result)
     assert left_out(gel_run) == ["remove_band"]
+
+
+def test_an_edit_stays_with_a_lane_whose_ends_have_moved(gel_run, later_release):
+    lane, y = gel_run.result.gel.lanes[1], gel_run.result.bands.filter(lane=2)["y"]
+    rows = np.array([max(y.min() - 20, lane.top), min(y.max() + 20, lane.bottom)])
+    assert np.ptp(rows) < 0.6 * (lane.bottom - lane.top)
+    points = np.c_[lane.x_at(rows), rows].tolist()
+    shorter = gel_run.with_edit({"kind": "set_lane", "lane": 2, "tie_points": points})
+    gel_run.with_edit({"kind": "remove_lane", "lane": 2}).save()
+    later_release("gel", lambda _: shorter.result)
+    assert left_out(gel_run) == []
 
 
 def test_a_drawn_lane_is_not_added_beside_itself_once_it_is_found(gel_run, later_release):

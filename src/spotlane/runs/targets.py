@@ -15,8 +15,6 @@ import polars as pl
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from spotlane.arrays import Floats
-    from spotlane.gel.lanes import Lane
     from spotlane.gel.result import GelResult
     from spotlane.microarray.result import MicroarrayResult
 
@@ -68,14 +66,13 @@ def slide_target(result: MicroarrayResult, edit: Any) -> Target:
 
 def gel_target(result: GelResult, edit: Any) -> Target:
     """The lanes that an edit names, and the band at its row; for a new lane, the nearest one."""
-    lanes = result.gel.lanes
     if edit.kind == "add_lane":
         middle = np.mean(edit.tie_points, axis=0)
-        nearest = sorted(lanes, key=lambda lane: float(np.hypot(*(_middle(lane) - middle))))
-        return Target.of([_box(lane) for lane in nearest[:1]])
+        away = [np.hypot(*(lane.tie_points.mean(axis=0) - middle)) for lane in result.gel.lanes]
+        return Target.of([_box(result, int(index) + 1) for index in np.argsort(away)[:1]])
     if edit.kind == "choose_ladder":
-        return Target.of([_box(lanes[number - 1]) for number in edit.lanes or ()])
-    boxes = [_box(lanes[edit.lane - 1])]
+        return Target.of([_box(result, number) for number in edit.lanes or ()])
+    boxes = [_box(result, edit.lane)]
     if hasattr(edit, "y"):
         left, _, right, _ = boxes[0]
         covers = (pl.col("top") <= edit.y) & (edit.y < pl.col("bottom"))
@@ -92,11 +89,11 @@ def bead_target(result: Any, edit: Any) -> Target:
     return Target.of([x - radius, y - radius, x + radius, y + radius], f"batch {batch or 0}")
 
 
-def _middle(lane: Lane) -> Floats:
-    y = (lane.top + lane.bottom) / 2
-    return np.array([lane.x_at(y)[0], y])
-
-
-def _box(lane: Lane) -> list[float]:
-    x = _middle(lane)[0]
-    return [x - lane.width / 2, lane.top, x + lane.width / 2, lane.bottom]
+def _box(result: GelResult, number: int) -> list[float]:
+    """Round the bulk of what a lane holds, since its ends on the bare gel are arbitrary."""
+    lane = result.gel.lanes[number - 1]
+    y, share = result.bands.filter(pl.col("share") > 0, lane=number)["y", "share"].to_numpy().T
+    middle = np.average(y, weights=share) if len(y) else (lane.top + lane.bottom) / 2
+    spread = np.sqrt(np.average((y - middle) ** 2, weights=share)) if len(y) else 0
+    x, reach = lane.x_at(middle)[0], max(2 * lane.width, 2 * spread)
+    return [x - lane.width / 2, middle - reach, x + lane.width / 2, middle + reach]
