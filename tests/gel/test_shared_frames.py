@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from spotlane import gel, simulate
+from spotlane.report.gel_figure import marked_ladders
 
 
 def side_by_side(kind, right_ladders, drop):
@@ -26,6 +27,7 @@ def test_gels_side_by_side_are_each_sized_by_their_own_ladder(kind, drop):
     assert result.lanes.select("tier", "well").rows() == [
         (tier, well) for tier in (1, 2) for well in range(1, 8)
     ]
+    assert marked_ladders(result) == [1]
     for first, truth in ((0, left), (7, right)):
         for lane, size in truth.bands.select("lane", "size").iter_rows():
             found = result.bands.filter(lane=first + lane)["size"]

@@ -108,11 +108,11 @@ def _render(picture: Picture, view: _View) -> NDArray[np.uint8]:
 
 
 def _mark_sizes(pen: ImageDraw.ImageDraw, result: GelResult, view: _View) -> None:
-    """In the left margin, the rungs of each tier's first ladder lane, as far as there is room."""
+    """In the left margin, the rungs of the ladders beside it, as far as there is room."""
     if result.sizing.ladder is None or not result.sizing.standards:
         return
-    first = result.lanes.filter("ladder").unique("tier", keep="first")["lane"].to_list()
-    rungs = result.bands.filter(pl.col("lane").is_in(first), pl.col("rung").is_not_null()).sort("y")
+    marked = pl.col("lane").is_in(marked_ladders(result))
+    rungs = result.bands.filter(marked, pl.col("rung").is_not_null()).sort("y")
     pen.text((LEFT - 8, TOP - 6), result.sizing.ladder.unit, INK, anchor="rs")
     free = 0.0
     for (_, y), size in zip(
@@ -122,6 +122,17 @@ def _mark_sizes(pen: ImageDraw.ImageDraw, result: GelResult, view: _View) -> Non
         if y >= free:
             pen.text((LEFT - 8, y), size_text(size), INK, anchor="rm")
             free = y + FONT_SIZE - 1
+
+
+def marked_ladders(result: GelResult) -> list[int]:
+    """Each tier's first ladder lane, unless another gel lies between it and the left margin."""
+    lanes = result.gel.lanes
+    first = result.lanes.filter("ladder").unique("tier", keep="first", maintain_order=True)
+    return [
+        number
+        for number, tier in first.select("lane", "tier").rows()
+        if not any(one.tier < tier and one.shared_rows(lanes[number - 1]) >= 0.5 for one in lanes)
+    ]
 
 
 def _legend(pen: ImageDraw.ImageDraw, y: float) -> None:
