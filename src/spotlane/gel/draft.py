@@ -168,9 +168,9 @@ class Draft:
     def _renumber(self) -> None:
         """Put the lanes in order, with tiers from 1 and wells from 1 in each."""
         lanes = in_reading_order([entry.lane for entry in self._entries])
+        first = {lane.tier: lane.well for lane in sorted(lanes, key=lambda lane: -lane.well)}
         for entry, lane in zip(self._entries, lanes, strict=True):
-            first = min(other.well for other in lanes if other.tier == lane.tier)
-            entry.lane = replace(lane, well=lane.well - first + 1)
+            entry.lane = replace(lane, well=lane.well - first[lane.tier] + 1)
         self._entries.sort(key=lambda entry: lane_order(entry.lane))
 
     def _measure_changed(self, changed: _Entry) -> None:
@@ -205,7 +205,7 @@ def _downward(points: Points) -> Floats:
 
 def _tier_beside(lane: Lane, others: Sequence[Lane]) -> int:
     """The tier of the nearest lane that is level with this one, or else a new one."""
-    beside = [other for other in others if lane.shared_rows(other) >= 0.5]
+    beside = [other for other in others if lane.is_level_with(other)]
     if beside:
         return min(beside, key=lambda other: abs(other.middle - lane.middle)).tier
     return max((other.tier for other in others), default=0) + 1

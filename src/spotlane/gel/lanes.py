@@ -81,10 +81,10 @@ class Lane:
         """The x halfway down the lane."""
         return float(self.x_at((self.top + self.bottom) / 2)[0])
 
-    def shared_rows(self, other: "Lane") -> float:
-        """The share of the shorter lane that is level with the other; negative if none is."""
+    def is_level_with(self, other: "Lane") -> bool:
+        """Whether the two lanes share at least half of the shorter one's rows."""
         rows = min(self.bottom, other.bottom) - max(self.top, other.top)
-        return rows / min(self.bottom - self.top, other.bottom - other.top)
+        return 2 * rows >= min(self.bottom - self.top, other.bottom - other.top)
 
     def is_cluttered(self, rows: Floats) -> Mask:
         """Which of `rows` (n,) lie in the lane's `clutter`."""
@@ -119,7 +119,7 @@ def in_reading_order(lanes: Sequence[Lane]) -> list[Lane]:
     one_of_each = {lane.tier: lane for lane in lanes}.values()
     rows: list[list[Lane]] = []
     for lane in sorted(one_of_each, key=lambda lane: lane.top):
-        if not rows or lane.shared_rows(rows[-1][0]) < 0.5:
+        if not rows or not lane.is_level_with(rows[-1][0]):
             rows.append([])
         rows[-1].append(lane)
     order = [lane.tier for row in rows for lane in sorted(row, key=lambda lane: lane.middle)]

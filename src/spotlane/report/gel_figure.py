@@ -131,7 +131,7 @@ def marked_ladders(result: GelResult) -> list[int]:
     return [
         number
         for number, tier in first.select("lane", "tier").rows()
-        if not any(one.tier < tier and one.shared_rows(lanes[number - 1]) >= 0.5 for one in lanes)
+        if not any(one.tier < tier and one.is_level_with(lanes[number - 1]) for one in lanes)
     ]
 
 

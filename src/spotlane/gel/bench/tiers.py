@@ -1,6 +1,7 @@
 """Dividing a frame into its tiers: rows of wells, and gels or membranes that share the picture."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -35,7 +36,9 @@ class Cut:
     upright: bool
     chance: float
 
+    @cached_property
     def parts(self) -> list[Tier]:
+        """The two tiers that the cut leaves."""
         maps, top = self.tier.maps, self.tier.top
         if not self.upright:
             row = self.y - top
@@ -52,10 +55,9 @@ def divide(maps: LaneMaps, count: int | None = None) -> tuple[list[Tier], list[C
         best = max(offered, key=lambda cut: cut.chance)
         if count is None and best.chance <= 0.5:
             break
-        parts = best.parts()
-        tiers = [tier for tier in tiers if tier is not best.tier] + parts
+        tiers = [tier for tier in tiers if tier is not best.tier] + best.parts
         offered = [cut for cut in offered if cut.tier is not best.tier]
-        offered += [cut for part in parts for cut in _cuts(part)]
+        offered += [cut for part in best.parts for cut in _cuts(part)]
         made.append(best)
     return tiers, [] if count else [cut for cut in made + offered if _is_in_doubt(cut)]
 
@@ -63,7 +65,7 @@ def divide(maps: LaneMaps, count: int | None = None) -> tuple[list[Tier], list[C
 def _is_in_doubt(cut: Cut) -> bool:
     if not CONCEIVABLE <= cut.chance < CLEAR:
         return False
-    less, more = sorted(float(part.ridges.weight.sum()) for part in cut.parts())
+    less, more = sorted(float(part.ridges.weight.sum()) for part in cut.parts)
     return less > SCRAP * more
 
 
